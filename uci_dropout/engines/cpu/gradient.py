@@ -1,0 +1,113 @@
+"""One batch: its rows and masks, then its loss and gradient."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from uci_dropout.engines.cpu.jit import LANES, inline, kernel
+from uci_dropout.engines.cpu.layers import CHUNK, NARROW, add_gradient, backward, padded
+from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, draw_masks, new_generator, shuffle_next
+from uci_dropout.engines.cpu.tile_type import where
+from uci_dropout.engines.cpu.tiles import collapse, first_lanes, load, store, zeros
+from uci_dropout.engines.cpu.workspace import (
+    Net,
+    aligned,
+    layer_inputs,
+    layer_matrix,
+    new_net,
+    new_table,
+    run_layers,
+    take_rows,
+)
+from uci_dropout.engines.fit import Fit
+from uci_dropout.seeds import Stream
+
+
+class Batches(NamedTuple):
+    table: np.ndarray  # features, then targets
+    order: np.ndarray  # this epoch's rows, then zeros for a padded batch to read
+    size: int
+    penalty: float
+    gradient: np.ndarray
+    shuffler: np.ndarray
+    masker: np.ndarray
+
+
+def new_batches(fit: Fit) -> tuple[Net, Batches]:
+    table = new_table(fit.x, fit.y)
+    size = min(fit.batch_size, len(table))
+    net = new_net(fit.network, fit.network.initial_weights(fit.seed), table, padded(size))
+    return net, Batches(
+        table=table,
+        order=np.pad(np.arange(len(table), dtype=np.uint32), (0, NARROW)),
+        size=size,
+        penalty=float(fit.penalty),
+        gradient=aligned(len(net.theta)),
+        shuffler=new_generator(fit.seed, Stream.BATCHES),
+        masker=new_generator(fit.seed, Stream.MASKS),
+    )
+
+
+@inline
+def _extent(batches: Batches, batch: int) -> tuple[int, int]:
+    first = batch * batches.size
+    return first, min(batches.size, len(batches.table) - first)
+
+
+@kernel
+def draw(net: Net, batches: Batches, batch: int) -> None:
+    """Choose the rows and masks of an epoch's batch. Call it for each batch in turn."""
+    first, rows = _extent(batches, batch)
+    shuffle_next(batches.shuffler, batches.order[: len(batches.table)], first, rows)
+    for layer in range(len(net.digits)):
+        blocks = (net.sizes[layer] * padded(rows) // 8 + BLOCK_BYTES - 1) // BLOCK_BYTES
+        draw_masks(batches.masker, net.digits[layer], net.masks[net.first_blocks[layer] :][:blocks])
+
+
+@inline
+def _start_with_penalty(net: Net, penalty: float, gradient: np.ndarray) -> float:
+    """Set the gradient to that of the penalty, and return the penalty."""
+    theta, slopes = net.theta[None], gradient[None]
+    squares = zeros(1, LANES)
+    for layer in range(len(net.digits)):
+        biases = net.bounds[2 * layer + 1]
+        for i in range(net.bounds[2 * layer], net.bounds[2 * layer + 2], LANES):
+            weights = where(first_lanes(biases - i, LANES), load(theta, 0, i, 1, LANES), 0.0)
+            squares += weights * weights
+            store(slopes, 0, i, weights * (2 * penalty))
+    return penalty * collapse(squares)
+
+
+@inline
+def _squared_error(net: Net, rows: int, share: float) -> float:
+    """Replace the outputs by the loss's slope, 0 in the padding, and return the loss."""
+    outputs = layer_inputs(net, len(net.digits))
+    squares = zeros(1, LANES)
+    for output in range(net.sizes[-1]):
+        for row in range(0, padded(rows), LANES):
+            target = load(net.columns, net.sizes[0] + output, row, 1, LANES)
+            error = where(first_lanes(rows - row, LANES), load(outputs, output, row, 1, LANES) - target, 0.0)
+            squares += error * error
+            store(outputs, output, row, error * (2 * share))
+    return share * collapse(squares)
+
+
+@kernel
+def evaluate(net: Net, batches: Batches, batch: int) -> float:
+    """The loss on the batch that was last drawn. Its gradient goes to `batches.gradient`."""
+    first, batch_rows = _extent(batches, batch)
+    layers = len(net.digits)
+    loss = _start_with_penalty(net, batches.penalty, batches.gradient)
+    for done in range(0, batch_rows, CHUNK):
+        rows = min(CHUNK, batch_rows - done)
+        take_rows(net, batches.table, batches.order[first + done :], rows)
+        run_layers(net, layers, padded(rows), padded(batch_rows), done)
+        loss += _squared_error(net, rows, 1 / (batch_rows * net.sizes[-1]))
+        for layer in range(layers - 1, -1, -1):
+            inputs, slopes = layer_inputs(net, layer), layer_inputs(net, layer + 1)
+            gradient = layer_matrix(net, batches.gradient, layer)
+            add_gradient(len(inputs), gradient.shape[1], (inputs, slopes, padded(rows), gradient))
+            if layer > 0:
+                weights = layer_matrix(net, net.theta, layer)
+                backward(net.sizes[layer], padded(rows), (weights, slopes, net.scales[layer], inputs))
+    return loss

@@ -1,0 +1,63 @@
+"""How this engine's functions are compiled and cached, and for which processor."""
+
+import logging
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba.core.registry import cpu_target
+from numba.extending import overload
+
+from uci_dropout import fingerprint
+from uci_dropout.portable import Function
+
+log = logging.getLogger(__name__)
+
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+REGISTERS = 32 if LANES == 16 or "+neon" in _FEATURES else 16
+
+# Kernels never allocate, so they can do without reference counts and their atomic updates.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_SOURCE = fingerprint.of_files([*Path(__file__).parent.glob("*.py"), fingerprint.PACKAGE / "portable.py"])
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call `function`, as part of their own code."""
+    options = {**_OPTIONS, "forceinline": True}
+    overload(function, jit_options=options, strict=False)(lambda *args: function)
+    return function
+
+
+def view(function: Function) -> Any:
+    """`inline` for a function that returns part of an array, which needs numba's own inlining."""
+    return numba.njit(inline="always")(function)
+
+
+def kernel(function: Function, variant: str = "", **constants: object) -> Any:
+    """Compile an entry point that releases the GIL, with `constants` among its globals.
+
+    numba's disk cache only notices edits to the entry point's own file. It files code under the
+    function's name, so the name carries a digest of everything else.
+    """
+    copy = FunctionType(function.__code__, {**function.__globals__, **constants})
+    copy.__qualname__ = f"{function.__name__}_{_SOURCE}{variant}"
+    return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(copy)
+
+
+def announcing_compilation() -> Any:
+    """A context that says so if numba compiles, having found nothing in its cache."""
+    return numba.core.event.install_listener("numba:run_pass", _Announcer())
+
+
+class _Announcer(numba.core.event.Listener):
+    said = False
+
+    def on_start(self, event: object) -> None:
+        if not self.said:
+            log.info("Compiling the fused kernel for this processor. This happens once.")
+        self.said = True
+
+    def on_end(self, event: object) -> None:
+        pass

@@ -1,0 +1,75 @@
+"""The three matrix products of a dense layer, tiled to stay in registers.
+
+Values lie unit by unit, with the rows of the batch along each vector. A layer's inputs end with a
+row of ones, which gives the biases their gradient along with the weights'.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from uci_dropout.engines.cpu.jit import LANES, REGISTERS, inline
+from uci_dropout.engines.cpu.tile_type import where
+from uci_dropout.engines.cpu.tiles import load, load_bits, pairs, row_sums, store, tiled
+
+NARROW = max(LANES, 8)  # a whole byte of mask; batches are padded to a multiple of this
+WIDE = LANES * REGISTERS // 8
+STRIPS = sorted({WIDE, NARROW}, reverse=True)
+CHUNK = 128  # rows that pass through the network together, so that they stay in cache
+
+
+@inline
+def padded(rows: int) -> int:
+    return (rows + NARROW - 1) // NARROW * NARROW
+
+
+@inline
+def _accumulate(total: Any, weights: np.ndarray, unit: int, values: np.ndarray, row: int, terms: int) -> Any:
+    for k in range(terms):
+        total += load(weights, unit, k, total.rows, 1) * load(values, k, row, 1, total.columns)
+    return total
+
+
+@inline
+def _drop(tile: Any, unit: int, row: int, keep: np.ndarray, scale: float) -> Any:
+    return where(load_bits(keep, unit, row >> 3, tile.rows, tile.columns), tile * scale, 0.0)
+
+
+@tiled([1], STRIPS)
+def drop_inputs(zero: Any, unit: int, row: int, args: Any) -> None:
+    features, keep, scale, inputs = args
+    tile = load(features, unit, row, zero.rows, zero.columns)
+    store(inputs, unit, row, _drop(tile, unit, row, keep, scale))
+
+
+@tiled([5, 1], STRIPS)
+def forward(zero: Any, unit: int, row: int, args: Any) -> None:
+    """One layer; if it is hidden, also its activation and the dropout that follows."""
+    weights, inputs, is_hidden, keep, scale, outputs = args
+    fan_in = weights.shape[1] - 1
+    total = where(zero < 1, load(weights, unit, fan_in, zero.rows, 1), zero)
+    total = _accumulate(total, weights, unit, inputs, row, fan_in)
+    if is_hidden:
+        total = _drop(max(total, 0.0), unit, row, keep, scale)
+    store(outputs, unit, row, total)
+
+
+@tiled([5, 1], STRIPS)
+def backward(zero: Any, unit: int, row: int, args: Any) -> None:
+    """Overwrite a layer's inputs with the loss's slope at the sums that made them."""
+    weights, slopes, scale, inputs = args
+    total = load(weights, unit, 0, zero.rows, 1) * load(slopes, 0, row, 1, zero.columns)
+    total = _accumulate(total, weights[:, 1:], unit, slopes[1:], row, weights.shape[1] - 1)
+    alive = load(inputs, unit, row, zero.rows, zero.columns) > 0
+    store(inputs, unit, row, where(alive, total * scale, 0.0))
+
+
+@tiled([5, 2, 1] if REGISTERS == 32 else [3, 1], [4, 2, 1])
+def add_gradient(zero: Any, source: int, unit: int, args: Any) -> None:
+    inputs, slopes, rows, gradient = args
+    total = pairs(load(inputs, source, 0, zero.rows, LANES), load(slopes, unit, 0, zero.columns, LANES))
+    for row in range(LANES, rows, LANES):
+        left = load(inputs, source, row, zero.rows, LANES)
+        total += pairs(left, load(slopes, unit, row, zero.columns, LANES))
+    so_far = load(gradient, source, unit, zero.rows, zero.columns)
+    store(gradient, source, unit, so_far + row_sums(total, zero.columns))

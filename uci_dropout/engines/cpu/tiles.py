@@ -1,0 +1,247 @@
+"""Moving tiles to and from memory, reducing them, and covering a matrix with them.
+
+Nothing here checks bounds. A matrix is a 2-D array whose rows are contiguous, except that a tile
+one column wide can be loaded from any matrix, a transposed one too.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from uci_dropout.engines.cpu.jit import inline
+from uci_dropout.engines.cpu.tile_type import Tile, shuffle
+from uci_dropout.portable import Function
+
+Builder, Value = ir.IRBuilder, ir.Value
+Typed = tuple[Any, Callable[..., Any]]  # a signature, and the function that emits its code
+operation = intrinsic(prefer_literal=True)
+
+
+def _pointer(context: Any, builder: Builder, kind: Any, matrix: Value, i: Value, j: Value, to: ir.Type) -> Value:
+    array = context.make_array(kind)(context, builder, matrix)
+    return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, [i, j]), to.as_pointer())
+
+
+def _row_pointers(context: Any, builder: Builder, signature: Any, args: Any, rows: int, to: ir.Type) -> list[Value]:
+    matrix, i, j = args[:3]
+    starts = [builder.add(i, i.type(row)) for row in range(rows)]
+    return [_pointer(context, builder, signature.args[0], matrix, start, j, to) for start in starts]
+
+
+@intrinsic
+def as_matrix(typing: Any, array: Any, start: Any, rows: Any, columns: Any) -> Typed:
+    """`array.ravel()[start:][: rows * columns].reshape(rows, columns)`, at no cost."""
+    kind = types.Array(array.dtype, 2, "C")
+
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
+        data = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        itemsize = args[1].type(array.dtype.bitwidth // 8)
+        matrix = context.make_array(kind)(context, builder)
+        strides = builder.mul(args[3], itemsize), itemsize
+        populate_array(matrix, data, args[2:], strides, itemsize, meminfo=None)
+        return matrix._getvalue()
+
+    return kind(array, types.intp, types.intp, types.intp), emit
+
+
+@operation
+def load(typing: Any, matrix: Any, i: Any, j: Any, rows: Any, columns: Any) -> Typed:
+    tile = Tile(matrix.dtype, rows.literal_value, columns.literal_value)
+
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
+        pointers = _row_pointers(context, builder, signature, args, tile.rows, tile.row_type)
+        return cgutils.pack_array(builder, [builder.load(pointer, align=4) for pointer in pointers])
+
+    return tile(matrix, types.intp, types.intp, rows, columns), emit
+
+
+@operation
+def store(typing: Any, matrix: Any, i: Any, j: Any, tile: Any) -> Typed:
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> None:
+        pointers = _row_pointers(context, builder, signature, args, tile.rows, tile.row_type)
+        for row, pointer in zip(cgutils.unpack_tuple(builder, args[3]), pointers, strict=True):
+            builder.store(row, pointer, align=4)
+
+    return types.void(matrix, types.intp, types.intp, tile), emit
+
+
+@operation
+def load_bits(typing: Any, matrix: Any, i: Any, byte: Any, rows: Any, columns: Any) -> Typed:
+    """A tile of booleans from a matrix of bytes."""
+    tile = Tile(types.bool_, rows.literal_value, columns.literal_value)
+
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
+        pointers = _row_pointers(context, builder, signature, args, tile.rows, ir.IntType(tile.columns))
+        words = [builder.load(pointer, align=1) for pointer in pointers]
+        return cgutils.pack_array(builder, [builder.bitcast(word, tile.row_type) for word in words])
+
+    return tile(matrix, types.intp, types.intp, rows, columns), emit
+
+
+@operation
+def first_lanes(typing: Any, count: Any, columns: Any) -> Typed:
+    """A row that is true in its first `count` columns."""
+    tile = Tile(types.bool_, 1, columns.literal_value)
+
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
+        lanes = ir.Constant(ir.VectorType(ir.IntType(32), tile.columns), list(range(tile.columns)))
+        limit = builder.bitcast(args[0], ir.VectorType(ir.IntType(32), 1))
+        limits = shuffle(builder, limit, limit, [0] * tile.columns)
+        return cgutils.pack_array(builder, [builder.icmp_signed("<", lanes, limits)])
+
+    return tile(types.int32, columns), emit
+
+
+@operation
+def load_transposed(typing: Any, matrix: Any, chosen: Any, first: Any, j: Any, count: Any) -> Typed:
+    """`matrix[chosen[first : first + count], j : j + 4].T`."""
+    tile = Tile(matrix.dtype, 4, count.literal_value)
+    quad = Tile(matrix.dtype, 1, 4).row_type
+
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
+        indices = context.make_array(chosen)(context, builder, args[1]).data
+        quads = []
+        for row in range(tile.columns):
+            index = builder.load(builder.gep(indices, [builder.add(args[2], args[2].type(row))]))
+            index = context.cast(builder, index, chosen.dtype, types.intp)
+            pointer = _pointer(context, builder, matrix, args[0], index, args[3], quad)
+            quads.append(builder.load(pointer, align=4))
+        a, b, c, d = (_join(builder, quads[start::4]) for start in range(4))
+        (ab0, ab1), (cd0, cd1) = _unzip(builder, a, b), _unzip(builder, c, d)
+        (row0, row2), (row1, row3) = _unzip(builder, ab0, cd0), _unzip(builder, ab1, cd1)
+        return cgutils.pack_array(builder, [row0, row1, row2, row3])
+
+    return tile(matrix, chosen, types.intp, types.intp, count), emit
+
+
+def _join(builder: Builder, vectors: Sequence[Value]) -> Value:
+    if len(vectors) == 1:
+        return vectors[0]
+    middle = len(vectors) // 2
+    low, high = _join(builder, vectors[:middle]), _join(builder, vectors[middle:])
+    return shuffle(builder, low, high, range(2 * low.type.count))
+
+
+def _unzip(builder: Builder, a: Value, b: Value) -> tuple[Value, Value]:
+    """The even and the odd lanes of a and b, within each group of four: the cheapest shuffles."""
+    width = a.type.count
+    even = [group + lane for group in range(0, width, 4) for lane in (0, 2, width, width + 2)]
+    return shuffle(builder, a, b, even), shuffle(builder, a, b, [lane + 1 for lane in even])
+
+
+@operation
+def zeros(typing: Any, rows: Any, columns: Any) -> Typed:
+    tile = Tile(types.float32, rows.literal_value, columns.literal_value)
+    return tile(rows, columns), lambda context, *_: context.get_constant_null(tile)
+
+
+@operation
+def pairs(typing: Any, a: Any, b: Any) -> Typed:
+    """The product of each row of `a` with each row of `b`."""
+
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
+        left, right = (cgutils.unpack_tuple(builder, tile) for tile in args)
+        products = [builder.fmul(x, y, flags=("contract",)) for x in left for y in right]
+        return cgutils.pack_array(builder, products)
+
+    return Tile(a.dtype, a.rows * b.rows, a.columns)(a, b), emit
+
+
+@operation
+def row_sums(typing: Any, tile: Any, columns: Any) -> Typed:
+    """The sum of each row, laid out in up to four columns. Four sums share their shuffles."""
+    sums = Tile(tile.dtype, tile.rows // columns.literal_value, columns.literal_value)
+
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
+        rows = cgutils.unpack_tuple(builder, args[0])
+        results = []
+        for start in range(0, tile.rows, 4):
+            a, b, c, d = (rows[start : start + 4] * 4)[:4]
+            halves = builder.fadd(*_unzip(builder, a, b)), builder.fadd(*_unzip(builder, c, d))
+            four = _fold(builder, builder.fadd(*_unzip(builder, *halves)), Builder.fadd, 4)
+            for lane in range(0, 4, sums.columns):
+                results.append(shuffle(builder, four, four, range(lane, lane + sums.columns)))
+        return cgutils.pack_array(builder, results[: sums.rows])
+
+    return sums(tile, columns), emit
+
+
+def _fold(builder: Builder, row: Value, combine: Function, width: int) -> Value:
+    while (count := row.type.count) > width:
+        halves = range(count // 2), range(count // 2, count)
+        row = combine(builder, *(shuffle(builder, row, row, half) for half in halves))
+    return row
+
+
+@operation
+def collapse(typing: Any, tile: Any) -> Typed:
+    """One row as a scalar: the sum of floats, or the bitwise or of integers."""
+    combine = Builder.fadd if tile.dtype == types.float32 else Builder.or_
+
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
+        single = _fold(builder, builder.extract_value(args[0], 0), combine, 1)
+        return builder.extract_element(single, ir.IntType(32)(0))
+
+    return tile.dtype(tile), emit
+
+
+@operation
+def split_rows(typing: Any, tile: Any) -> Typed:
+    """A tuple of one-row tiles."""
+
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
+        rows = [cgutils.pack_array(builder, [row]) for row in cgutils.unpack_tuple(builder, args[0])]
+        return cgutils.pack_array(builder, rows)
+
+    return types.UniTuple(Tile(tile.dtype, 1, tile.columns), tile.rows)(tile), emit
+
+
+def tiled(heights: Sequence[int], widths: Sequence[int]) -> Callable[[Function], Any]:
+    """Turn `body(zero, i, j, args)` into `cover(rows, columns, args)`.
+
+    `cover` lays tiles over a rows x columns matrix, the largest that fit first, and calls `body`
+    with a zero tile of each one's shape and the position of its corner.
+    """
+
+    def decorate(body: Function) -> Any:
+        inline(body)
+
+        @intrinsic
+        def cover(typing: Any, rows: Any, columns: Any, args: Any) -> Typed:
+            function = typing.resolve_value_type(body)
+            tiles = {(h, w): Tile(types.float32, h, w) for h in heights for w in widths}
+            calls = {
+                shape: function.get_call_type(typing, (tile, types.intp, types.intp, args), {})
+                for shape, tile in tiles.items()
+            }
+
+            def emit(context: Any, builder: Builder, signature: Any, values: Any) -> None:
+                for height, row_range in _spans(builder, values[0], heights):
+                    with cgutils.for_range_slice(builder, *row_range) as (i, _):
+                        for width, column_range in _spans(builder, values[1], widths):
+                            with cgutils.for_range_slice(builder, *column_range) as (j, _):
+                                zero = context.get_constant_null(tiles[height, width])
+                                call = context.get_function(function, calls[height, width])
+                                call(builder, (zero, i, j, values[2]))
+
+            return types.void(types.intp, types.intp, args), emit
+
+        return cover
+
+    return decorate
+
+
+def _spans(builder: Builder, length: Value, sizes: Sequence[int]) -> list[tuple[int, tuple[Value, ...]]]:
+    """For each size in turn, the start, stop and step of the blocks that fit in what is left."""
+    spans, start = [], length.type(0)
+    for size in sizes:
+        step = length.type(size)
+        stop = builder.sub(length, builder.urem(builder.sub(length, start), step))
+        spans.append((size, (start, stop, step)))
+        start = stop
+    return spans

@@ -1,0 +1,103 @@
+"""The training loop, compiled once for each update rule."""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from uci_dropout import fingerprint, portable
+from uci_dropout.engines.cpu.gradient import Batches, draw, evaluate, new_batches
+from uci_dropout.engines.cpu.jit import LANES, inline, kernel
+from uci_dropout.engines.cpu.tile_type import where
+from uci_dropout.engines.cpu.tiles import first_lanes, load, split_rows, store
+from uci_dropout.engines.cpu.workspace import Net, aligned
+from uci_dropout.engines.fit import Fit, History, Tick, Trained
+from uci_dropout.rules import Rule
+from uci_dropout.seeds import Stream, generator
+
+WORK_PER_CALL = 2e9  # multiply-adds between returns to Python: about a twentieth of a second
+MOST_STEPS_PER_CALL = 20_000
+
+
+def train(fit: Fit, tick: Tick) -> Trained:
+    rule = fit.optimizer.rule
+    take_steps = compile_steps(rule)
+    net, batches = new_batches(fit)
+    options, rates = np.array(rule.flatten(fit.optimizer.options)), fit.tensor_rates()
+    memory, state = np.zeros(rule.memory), aligned(rule.state, len(net.theta))
+    random = generator(fit.seed, Stream.NOISE)
+    history = History(fit)
+    stride = int(np.clip(WORK_PER_CALL * fit.steps / fit.work, 1, MOST_STEPS_PER_CALL))
+    for first in range(0, fit.steps, stride):
+        steps = range(first, min(first + stride, fit.steps))
+        lrs = fit.optimizer.schedule.factors(steps, fit.steps)[:, None] * rates
+        noise = random.standard_normal(lrs.shape)
+        losses = np.empty(len(steps))
+        take_steps(net, batches, first, fit.batches, options, lrs, noise, memory, state, losses)
+        history.record(steps, losses)
+        if not np.isfinite(losses[-1]):
+            tick(fit.steps - first)
+            break
+        tick(len(steps))
+    return Trained(net.theta[: fit.network.size].copy(), history.losses)
+
+
+@inline
+def _flush(tile: Any, tiny: float) -> Any:
+    """Dead units decay towards denormal numbers, which some processors take 100x longer over."""
+    return where(abs(tile) < tiny, 0.0, tile)
+
+
+@cache
+def compile_steps(rule: Rule) -> Any:
+    natives = {portable.sqrt: math.sqrt, portable.maximum: max, portable.absolute: abs}
+    return kernel(
+        _take_steps,
+        variant=fingerprint.of_code(rule),
+        coefficients=portable.translate(rule.coefficients, inline, natives),
+        update=portable.translate(rule.update, inline, natives),
+        OPTIONS=len(rule.flatten({})),
+        MEMORY=rule.memory,
+        STATE=rule.state,
+    )
+
+
+coefficients: Any = None  # these five take a rule's values in each compiled copy
+update: Any = None
+OPTIONS = MEMORY = STATE = 0
+
+
+def _take_steps(
+    net: Net,
+    batches: Batches,
+    first_step: int,
+    batches_per_epoch: int,
+    options: np.ndarray,
+    lrs: np.ndarray,
+    noise: np.ndarray,
+    memory: np.ndarray,
+    state: np.ndarray,
+    losses: np.ndarray,
+) -> None:
+    theta, gradient = net.theta[None], batches.gradient[None]
+    settings = to_fixed_tuple(options, OPTIONS)
+    for step in range(len(losses)):
+        batch = (first_step + step) % batches_per_epoch
+        draw(net, batches, batch)
+        losses[step] = loss = evaluate(net, batches, batch)
+        earlier = to_fixed_tuple(memory, MEMORY)
+        for tensor in range(len(net.bounds) - 1):
+            later, scalars = coefficients(earlier, settings, lrs[step, tensor], loss, noise[step, tensor])
+            for slot in range(MEMORY):
+                memory[slot] = later[slot]
+            start, stop = net.bounds[tensor], net.bounds[tensor + 1]
+            for i in range(start & -LANES, stop, LANES):  # aligned, so the ends overhang
+                inside = first_lanes(stop - i, LANES) ^ first_lanes(start - i, LANES)
+                old, old_state = load(theta, 0, i, 1, LANES), split_rows(load(state, 0, i, STATE, LANES))
+                slope = _flush(load(gradient, 0, i, 1, LANES), 1e-16)  # it may be squared
+                new, new_state = update(old, slope, old_state, scalars)
+                store(theta, 0, i, where(inside, _flush(new, 1e-18), old))
+                for slot in range(STATE):
+                    store(state, slot, i, where(inside, _flush(new_state[slot], 1e-34), old_state[slot]))

@@ -1,0 +1,114 @@
+"""The memory that one network's kernels work in, and the pass through its layers."""
+
+import math
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uci_dropout.engines.cpu.jit import inline, view
+from uci_dropout.engines.cpu.layers import CHUNK, NARROW, drop_inputs, forward, padded
+from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, WORDS, binary_digits
+from uci_dropout.engines.cpu.tiles import as_matrix, load_transposed, store, tiled
+
+from uci_dropout.network import Network
+
+SLACK = 64  # floats after each vector of parameters, so that a tile may overhang its end
+
+
+class Net(NamedTuple):
+    sizes: np.ndarray
+    bounds: np.ndarray  # of each tensor in theta
+    theta: np.ndarray
+    scales: np.ndarray  # 1 / (1 - dropout), before each layer
+    digits: np.ndarray  # of the same rates
+    first_units: np.ndarray  # where each layer's inputs start in `units`
+    units: np.ndarray  # every layer's inputs and then the outputs, by a chunk's rows
+    columns: np.ndarray  # the table's columns, by a chunk's rows
+    first_blocks: np.ndarray  # where each layer's masks start in `masks`
+    masks: np.ndarray  # for each layer, its inputs x the batch's rows, as bits
+    mask_bytes: np.ndarray  # the same memory
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Float32 zeros that start on a cache line."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + size].reshape(shape)
+
+
+def new_table(*blocks: np.ndarray) -> np.ndarray:
+    """The blocks side by side, padded to a whole number of fours."""
+    stops = list(accumulate(block.shape[1] for block in blocks))
+    table = aligned(len(blocks[0]), math.ceil(stops[-1] / 4) * 4)
+    for block, stop in zip(blocks, stops, strict=True):
+        table[:, stop - block.shape[1] : stop] = block
+    return table
+
+
+def new_net(network: Network, weights: np.ndarray, table: np.ndarray, mask_bits: int) -> Net:
+    """Room for `network`, with `mask_bits` bits of mask for each unit."""
+    theta = aligned(network.size + SLACK)
+    theta[: network.size] = weights
+    first_units = np.cumsum([0, *(size + 1 for size in network.sizes)])
+    units = aligned(first_units[-1], CHUNK)
+    units[first_units[1:] - 1] = 1
+    blocks = [math.ceil(size * mask_bits / 8 / BLOCK_BYTES) for size in network.sizes[:-1]]
+    masks = np.zeros((sum(blocks), WORDS), np.uint64)
+    return Net(
+        sizes=np.array(network.sizes),
+        bounds=np.array(network.bounds),
+        theta=theta,
+        scales=np.array([*(1 / (1 - rate) for rate in network.dropouts), 1], np.float32),
+        digits=np.array([binary_digits(rate) for rate in network.dropouts]),
+        first_units=first_units,
+        units=units,
+        columns=aligned(table.shape[1], CHUNK),
+        first_blocks=np.cumsum([0, *blocks]),
+        masks=masks,
+        mask_bytes=masks.view(np.uint8),
+    )
+
+
+@view
+def layer_matrix(net: Net, vector: np.ndarray, layer: int) -> np.ndarray:
+    """A layer's weights and biases within `vector`, which is laid out like theta."""
+    return as_matrix(vector, net.bounds[2 * layer], net.sizes[layer] + 1, net.sizes[layer + 1])
+
+
+@view
+def layer_inputs(net: Net, layer: int) -> np.ndarray:
+    return as_matrix(net.units, net.first_units[layer] * CHUNK, net.sizes[layer] + 1, CHUNK)
+
+
+@view
+def layer_masks(net: Net, layer: int, rows: int, first_row: int) -> np.ndarray:
+    """The masks of a batch of `rows` rows, from `first_row` on."""
+    start = net.first_blocks[layer] * BLOCK_BYTES + (first_row >> 3)
+    return as_matrix(net.mask_bytes, start, net.sizes[layer], rows >> 3)
+
+
+@tiled([4], [NARROW])
+def _gather(zero: Any, column: int, row: int, args: Any) -> None:
+    table, order, columns = args
+    store(columns, column, row, load_transposed(table, order, row, column, zero.columns))
+
+
+@inline
+def take_rows(net: Net, table: np.ndarray, order: np.ndarray, rows: int) -> None:
+    """Make `table[order[:rows]]` the current chunk. `order` must reach to the padded length."""
+    _gather(table.shape[1], padded(rows), (table, order, net.columns))
+
+
+@inline
+def run_layers(net: Net, layers: int, rows: int, mask_rows: int, first_row: int) -> None:
+    """Pass the current chunk, which starts at `first_row` of its batch, through `layers` layers."""
+    keep = layer_masks(net, 0, mask_rows, first_row)
+    drop_inputs(net.sizes[0], rows, (net.columns, keep, net.scales[0], layer_inputs(net, 0)))
+    for layer in range(layers):
+        weights = layer_matrix(net, net.theta, layer).T
+        inputs, outputs = layer_inputs(net, layer), layer_inputs(net, layer + 1)
+        keep = layer_masks(net, layer + 1, mask_rows, first_row)
+        is_hidden = layer + 2 < len(net.sizes)
+        forward(len(weights), rows, (weights, inputs, is_hidden, keep, net.scales[layer + 1], outputs))

@@ -1,0 +1,125 @@
+"""What an engine is given, and what it gives back."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from uci_dropout.network import Array, Network
+from uci_dropout.rules import RULES, Rule
+from uci_dropout.schedules import Schedule
+from uci_dropout.seeds import Seed
+
+Tick = Callable[[float], None]  # told of training steps done; raises to stop the training
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    algorithm: Rule | Callable[..., Any] = RULES["adam"]  # or a torch optimizer's class or factory
+    options: Mapping[str, Any] = field(default_factory=dict)
+    schedule: Schedule = field(default_factory=Schedule)
+    layer_lr_scale: tuple[float, ...] | None = None
+
+    @property
+    def is_plugin(self) -> bool:
+        return not isinstance(self.algorithm, Rule)
+
+    @property
+    def rule(self) -> Rule:
+        assert isinstance(self.algorithm, Rule)
+        return self.algorithm
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One network to train. Its loss is the mean squared error plus `penalty` x sum(weights^2)."""
+
+    x: np.ndarray  # rows x features, float32
+    y: np.ndarray  # rows x outputs, float32
+    network: Network
+    penalty: float
+    epochs: int
+    batch_size: int
+    seed: Seed
+    optimizer: Optimizer = field(default_factory=Optimizer)
+
+    @property
+    def batch_sizes(self) -> np.ndarray:
+        """The rows in each batch of an epoch. The last batch may be short."""
+        rows = len(self.x)
+        return np.minimum(self.batch_size, rows - np.arange(0, rows, self.batch_size))
+
+    @property
+    def batches(self) -> int:
+        return math.ceil(len(self.x) / self.batch_size)
+
+    @property
+    def steps(self) -> int:
+        return self.epochs * self.batches
+
+    @property
+    def work(self) -> int:
+        """About how many multiply-adds the whole fit takes."""
+        return 3 * self.epochs * len(self.x) * self.network.size
+
+    def tensor_rates(self) -> np.ndarray:
+        """A rule's learning rate for each tensor, before the schedule."""
+        optimizer = self.optimizer
+        lr = optimizer.options.get("lr", optimizer.rule.defaults["lr"])
+        scales = optimizer.layer_lr_scale or [1.0] * len(self.network.dropouts)
+        return np.repeat(np.array(scales, float) * lr, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    weights: np.ndarray
+    losses: np.ndarray  # each epoch's mean over rows, penalty included; NaN once training stopped
+
+    @property
+    def diverged(self) -> bool:
+        return not (np.isfinite(self.weights).all() and np.isfinite(self.losses).all())
+
+
+class History:
+    """Gathers the losses of steps, in order, into the loss of each epoch."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._shares = fit.batch_sizes / len(fit.x)
+        self._totals = np.zeros(fit.epochs)
+        self._steps = 0
+
+    def record(self, steps: range, losses: np.ndarray) -> None:
+        epochs, batches = np.divmod(np.arange(steps.start, steps.stop), len(self._shares))
+        sums = np.bincount(epochs - epochs[0], losses * self._shares[batches])
+        self._totals[epochs[0] : epochs[-1] + 1] += sums
+        self._steps = steps.stop
+
+    @property
+    def losses(self) -> np.ndarray:
+        finished = np.arange(len(self._totals)) < self._steps // len(self._shares)
+        return np.where(finished, self._totals, np.nan)
+
+
+class Engine(Protocol):
+    """Trains and samples networks on one device. It knows nothing of splits, grids or files."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def device(self) -> str: ...
+
+    def prepare(self, fit: Fit) -> None:
+        """Compile what `fit` needs, before the clock and the workers start."""
+
+    def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]: ...
+
+    def sample(
+        self, network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed
+    ) -> Iterator[Array]:
+        """Dropout passes over `x`, in blocks of rows: outputs x rows x passes, on the device.
+
+        One mask serves all rows of a pass. The passes come in no particular order.
+        """

@@ -1,0 +1,1 @@
+"""The fused GPU engine: the torch engine with its inner loops replaced by Triton kernels."""

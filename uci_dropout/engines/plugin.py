@@ -1,0 +1,133 @@
+"""Training one network with anyone's torch optimizer.
+
+The optimizer gets what `nn.Linear` layers would give it: separate tensors, weights shaped
+(outputs, inputs), and a fresh `.grad` after each evaluation. The engine supplies the gradient.
+"""
+
+import inspect
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from uci_dropout.engines.fit import Fit, History, Optimizer, Tick, Trained
+from uci_dropout.engines.stacked.threads import single_threaded
+from uci_dropout.errors import InputError
+from uci_dropout.seeds import Seed, Stream, words
+
+STEPS_PER_CHECK = 50
+
+
+class Objective(Protocol):
+    theta: torch.Tensor
+    gradient: torch.Tensor
+
+    def start_step(self, step: int) -> None:
+        """Fix the batch and the masks."""
+
+    def evaluate(self) -> torch.Tensor:
+        """The loss at `theta`. Fills `gradient`."""
+
+
+def train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
+    with single_threaded(), _seeded(fit.seed, objective.theta.device), torch.enable_grad():
+        return _train(fit, objective, tick)
+
+
+def _train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
+    views = [tensor.t() for tensor in fit.network.tensors(objective.theta)]
+    slopes = [tensor.t() for tensor in fit.network.tensors(objective.gradient)]
+    parameters = [torch.nn.Parameter(_copy(view)) for view in views]
+
+    def publish() -> None:
+        for view, parameter in zip(views, parameters, strict=True):
+            view.copy_(parameter.detach())
+
+    def closure() -> torch.Tensor:
+        publish()
+        loss = objective.evaluate()
+        for parameter, slope in zip(parameters, slopes, strict=True):
+            parameter.grad = _copy(slope)
+        return loss
+
+    optimizer = _instantiate(fit.optimizer, parameters)
+    schedule = fit.optimizer.schedule
+    rates = [] if schedule.is_constant else [(group, _lr(group)) for group in optimizer.param_groups]
+    history = History(fit)
+    _switch(optimizer, "train")
+    for first in range(0, fit.steps, STEPS_PER_CHECK):
+        steps = range(first, min(first + STEPS_PER_CHECK, fit.steps))
+        losses = []
+        for step, factor in zip(steps, schedule.factors(steps, fit.steps).tolist(), strict=True):
+            for group, lr in rates:
+                group["lr"] = lr * factor
+            objective.start_step(step)
+            losses.append(closure())  # some optimizers, such as SAM, expect a gradient to be there
+            optimizer.step(closure)
+            tick(1)
+        history.record(steps, torch.stack(losses).cpu().numpy())
+        if not losses[-1].isfinite():
+            tick(fit.steps - steps.stop)
+            break
+    _switch(optimizer, "eval")
+    publish()
+    return Trained(objective.theta.cpu().numpy().copy(), history.losses)
+
+
+def _copy(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.clone(memory_format=torch.contiguous_format)
+
+
+def _instantiate(settings: Optimizer, parameters: list[torch.nn.Parameter]) -> Any:
+    assert callable(settings.algorithm)
+    if settings.layer_lr_scale is None:  # a plain list, since L-BFGS takes no groups
+        optimizer = settings.algorithm(parameters, **settings.options)
+    else:
+        layers = [{"params": parameters[i : i + 2]} for i in range(0, len(parameters), 2)]
+        optimizer = settings.algorithm(layers, **settings.options)
+        for group, scale in zip(optimizer.param_groups, settings.layer_lr_scale, strict=True):
+            group["lr"] = _lr(group) * scale
+    # An optimizer that takes **kwargs would swallow a misspelt option.
+    known = {*vars(optimizer), *(name for group in optimizer.param_groups for name in group)}
+    if isinstance(settings.algorithm, type):
+        known |= {name for kind in settings.algorithm.__mro__ for name in _arguments(kind)}
+        for name in settings.options.keys() - known:
+            raise InputError(f"{settings.algorithm.__name__} has no option {name!r}")
+    return optimizer
+
+
+def _arguments(kind: Any) -> list[str]:
+    return list(inspect.signature(kind.__init__).parameters)
+
+
+def _lr(group: dict[str, Any]) -> Any:
+    if group.get("lr") is None:
+        raise InputError("the optimizer has no learning rate to schedule or scale")
+    return group["lr"]
+
+
+def _switch(optimizer: Any, mode: str) -> None:
+    """Schedule-free optimizers keep different weights for training and for evaluation."""
+    if callable(switch := getattr(optimizer, mode, None)):
+        switch()
+
+
+@contextmanager
+def _seeded(seed: Seed, device: torch.device) -> Iterator[None]:
+    """Make an optimizer that draws from a global generator repeatable, and leave no trace."""
+    word = int(words(seed, Stream.NOISE, 1)[0]) >> 32
+    gpus = [device] if device.type == "cuda" else []
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with torch.random.fork_rng(gpus):
+        random.seed(word)
+        np.random.seed(word)  # noqa: NPY002
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu.index] for gpu in gpus)):
+            generator.manual_seed(word)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002

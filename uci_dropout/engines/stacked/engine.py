@@ -1,0 +1,102 @@
+"""The torch engine's face: it sorts fits into stacks, trains them, and samples."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from uci_dropout.engines import plugin
+from uci_dropout.engines.fit import Fit, Tick, Trained
+from uci_dropout.engines.stacked.hashing import new_key, threshold
+from uci_dropout.engines.stacked.stack import Stack, dropout_masks, forward
+from uci_dropout.engines.stacked.stepper import Stepper
+from uci_dropout.engines.stacked.threads import single_threaded
+from uci_dropout.network import Array, Network
+from uci_dropout.seeds import Seed, Stream
+
+
+@dataclass(frozen=True)
+class TorchEngine:
+    device: str = "cpu"
+    capture: bool = True  # on a GPU, replay each step from a CUDA graph
+    name = "torch"
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.startswith("cuda")
+
+    @property
+    def room(self) -> int:
+        """The elements that a temporary tensor may hold: what suits the cache, or fills a GPU."""
+        return 2**26 if self.on_gpu else 2**19
+
+    def prepare(self, fit: Fit) -> None:
+        pass
+
+    def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]:
+        stacks: dict[Hashable, list[Fit]] = defaultdict(list)
+        for fit in fits:
+            stacks[fit if fit.optimizer.is_plugin else _stack_key(fit)].append(fit)
+        trained: dict[Fit, Trained] = {}
+        with self.selected():
+            for group in stacks.values():
+                stack = Stack(group, self.device, self.room)
+                trained.update(zip(group, self.train_stack(stack, tick), strict=True))
+        return [trained[fit] for fit in fits]
+
+    def train_stack(self, stack: Stack, tick: Tick) -> list[Trained]:
+        if stack.first.optimizer.is_plugin:
+            return [plugin.train(stack.first, TorchObjective(stack), tick)]
+        stepper = Stepper(stack)
+        return stepper.run(stepper.captured_step() if self.on_gpu and self.capture else stepper.step, tick)
+
+    def sample(self, network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed) -> Iterator[Array]:
+        def place(values: object, dtype: torch.dtype = torch.float32) -> Tensor:
+            return torch.tensor(values, dtype=dtype, device=self.device)
+
+        key = place([[[new_key(seed, Stream.PASSES)]]], torch.int32)
+        thresholds = place([[threshold(rate) for rate in network.dropouts]], torch.int32)
+        scales = place([[1 / (1 - rate) for rate in network.dropouts]])
+        with self.selected():
+            masks = [mask[0] for mask in dropout_masks(key, passes, network.sizes, thresholds, scales)]
+        tensors = network.tensors(place(weights))
+        for block in place(x).split(max(1, self.room // passes)):
+            with self.selected():
+                samples = self.sample_block(tensors, block, masks)
+            yield samples.numpy() if self.device == "cpu" else samples
+
+    def sample_block(self, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
+        at_once = max(1, self.room // (len(x) * max(mask.shape[1] for mask in masks)))
+        groups = zip(*(mask[:, None].split(at_once) for mask in masks), strict=True)
+        return torch.cat([forward(tensors, x, group) for group in groups]).permute(2, 1, 0).contiguous()
+
+    @contextmanager
+    def selected(self) -> Iterator[None]:
+        with torch.cuda.device(self.device) if self.on_gpu else single_threaded():
+            yield
+
+
+def _stack_key(fit: Fit) -> Hashable:
+    shape = fit.network.sizes, len(fit.x), fit.epochs, fit.batch_size
+    return *shape, fit.optimizer.algorithm, fit.optimizer.schedule
+
+
+class TorchObjective:
+    def __init__(self, stack: Stack) -> None:
+        self._stack, self._stretches = stack, stack.stretches()
+        self.theta, self.gradient = stack.theta[0], torch.zeros_like(stack.theta[0])
+
+    def start_step(self, step: int) -> None:
+        if step % self._stack.order.shape[1] == 0:
+            next(self._stretches)
+        self._stack.step.fill_(step)
+        self._batch = self._stack.batch()
+
+    def evaluate(self) -> Tensor:
+        losses, gradients = self._stack.loss_and_gradient(self._batch)
+        self.gradient.copy_(gradients[0])
+        return losses[0]

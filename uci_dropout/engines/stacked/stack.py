@@ -1,0 +1,110 @@
+"""Networks of one shape, their data and their randomness, as tensors on one device.
+
+Everything a step needs is found from `step`, a counter on the device, and every batch has the same
+shape: a short one is padded with rows of weight 0. So a step never waits for the host.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from uci_dropout.engines.fit import Fit
+from uci_dropout.engines.stacked.hashing import draw, is_kept, new_key, shuffled, threshold
+from uci_dropout.seeds import Stream
+
+MOST_STEPS_PER_STRETCH = 20_000
+Shuffle = Callable[[Tensor, Tensor, int], Tensor]
+
+
+class Batch(NamedTuple):
+    x: Tensor  # networks x rows x features
+    y: Tensor  # networks x rows x outputs
+    shares: Tensor  # each row's share of the loss
+    masks: list[Tensor]  # for each layer, networks x rows x inputs: 0, or 1 / (1 - dropout)
+
+
+class Stack:
+    def __init__(self, fits: Sequence[Fit], device: str, order_entries: int) -> None:
+        """`order_entries` limits how many shuffled rows are held at once."""
+        self.fits, self.device = fits, device
+        self.first = fit = fits[0]
+        self.rows, self.batch_size = len(fit.x), min(fit.batch_size, len(fit.x))
+
+        distinct = {(id(fit.x), id(fit.y)): fit for fit in fits}
+        self.table = self.tensor([np.hstack([fit.x, fit.y]) for fit in distinct.values()], np.float32)
+        self.sources = self.tensor([list(distinct).index((id(fit.x), id(fit.y))) for fit in fits], np.int64)
+        self.theta = self.tensor([fit.network.initial_weights(fit.seed) for fit in fits], np.float32)
+        self.penalties = self.tensor([fit.penalty for fit in fits], np.float32)
+        rates = np.array([fit.network.dropouts for fit in fits])
+        self.thresholds = self.tensor(np.vectorize(threshold)(rates), np.int32)
+        self.scales = self.tensor(1 / (1 - rates), np.float32)
+        self.keys = {
+            stream: self.tensor([new_key(fit.seed, stream) for fit in fits], np.int32)
+            for stream in (Stream.BATCHES, Stream.MASKS, Stream.NOISE)
+        }
+        sizes = fit.batch_sizes[:, None]
+        self.shares = self.tensor((np.arange(self.batch_size) < sizes) / sizes, np.float32)
+        self.step = self.tensor([0], np.int64)
+
+        per_epoch = len(fits) * fit.batches * self.batch_size
+        self.stretch = max(1, min(fit.epochs, order_entries // per_epoch, MOST_STEPS_PER_STRETCH // fit.batches))
+        shape = len(fits), self.stretch * fit.batches, self.batch_size
+        self.order = torch.zeros(shape, dtype=torch.int32, device=device)
+
+    def tensor(self, values: Any, dtype: type) -> Tensor:
+        return torch.from_numpy(np.array(values, dtype, order="C")).to(self.device)
+
+    def count(self, stop: int) -> Tensor:
+        return torch.arange(stop, dtype=torch.int32, device=self.device)
+
+    def stretches(self, shuffle: Shuffle = shuffled) -> Iterator[range]:
+        """Shuffle a stretch of epochs into `order` and yield its steps, until training ends."""
+        fit = self.first
+        positions = self.count(fit.batches * self.batch_size).clamp(max=self.rows - 1)
+        for epoch in range(0, fit.epochs, self.stretch):
+            keys = draw(self.keys[Stream.BATCHES][:, None], epoch + self.count(self.stretch))
+            self.order.copy_(shuffle(keys[..., None], positions, self.rows).view_as(self.order))
+            yield range(epoch * fit.batches, min(epoch + self.stretch, fit.epochs) * fit.batches)
+
+    def batch(self) -> Batch:
+        sizes = self.first.network.sizes
+        chosen = self.order[:, self.step % self.order.shape[1]][:, 0]
+        x, y = self.table[self.sources[:, None], chosen].split([sizes[0], sizes[-1]], -1)
+        keys = draw(self.keys[Stream.MASKS], self.step.int())[:, None, None]
+        masks = dropout_masks(keys, self.batch_size, sizes, self.thresholds, self.scales)
+        return Batch(x, y, self.shares[self.step % len(self.shares)], masks)
+
+    def noise(self, steps: Tensor) -> Tensor:
+        """Standard normal numbers: networks x steps x tensors."""
+        keys = draw(self.keys[Stream.NOISE][:, None], steps.int())
+        bits = draw(keys[..., None], self.count(len(self.first.network.shapes)))
+        return torch.special.ndtri((bits.double() + (2**31 + 0.5)) / 2**32)
+
+    def loss_and_gradient(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        with torch.enable_grad():
+            theta = self.theta.detach().requires_grad_()
+            tensors = self.first.network.tensors(theta)
+            errors = (forward(tensors, batch.x, batch.masks) - batch.y).square().mean(-1)
+            squares = sum(weights.square().sum((1, 2)) for weights in tensors[::2])
+            losses = (errors * batch.shares).sum(-1) + self.penalties * squares
+            return losses.detach(), torch.autograd.grad(losses.sum(), theta)[0]
+
+
+def dropout_masks(keys: Tensor, rows: int, sizes: Sequence[int], thresholds: Tensor, scales: Tensor) -> list[Tensor]:
+    """Units are numbered through the whole network, so that no two layers share a draw."""
+    row = torch.arange(rows, dtype=torch.int32, device=keys.device)[:, None]
+    units = torch.arange(sum(sizes[:-1]), dtype=torch.int32, device=keys.device).split(sizes[:-1])
+    return [
+        is_kept(keys, row, unit, thresholds[:, layer, None, None]) * scales[:, layer, None, None]
+        for layer, unit in enumerate(units)
+    ]
+
+
+def forward(tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
+    for layer, mask in enumerate(masks):
+        weights, biases = tensors[2 * layer : 2 * layer + 2]
+        x = (x.relu() if layer else x) * mask @ weights + biases.unsqueeze(-2)
+    return x

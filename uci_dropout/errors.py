@@ -1,0 +1,33 @@
+"""The one exception that means "fix your input", as opposed to a bug."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """Something the user can put right. The command prints it as one line, with no traceback."""
+
+
+def require_whole(name: str, value: object, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def require_positive(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a finite number above 0, not {value!r}")
+    return float(value)
+
+
+def require_fraction(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1:
+        raise InputError(f"{name} must be at least 0 and below 1, not {value!r}")
+    return float(value)
+
+
+def require_choice(name: str, value: str, choices: Collection[str]) -> str:
+    if value not in choices:
+        raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
+    return value

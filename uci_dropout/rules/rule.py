@@ -1,0 +1,54 @@
+"""What an update rule is: two pure, branch-free, portable functions.
+
+    memory, coefficients = rule.coefficients(memory, options, lr, loss, noise)
+    theta, state = rule.update(theta, gradient, state, coefficients)
+
+`coefficients` does a step's scalar work in float64, and `update` applies it to each parameter.
+Both run once for each tensor, with a fresh standard normal `noise`; `memory` belongs to the whole
+network, so it must not depend on `noise` or `lr`. `memory` and `state` are tuples that start at 0.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from uci_dropout.errors import InputError, require_choice, require_fraction
+from uci_dropout.portable import Function, Value
+
+Values = tuple[Value, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    coefficients: Function
+    update: Function
+    defaults: Mapping[str, Any]  # lr, then the options in the order that `coefficients` unpacks
+    memory: int = 1  # scalars kept for each network
+    state: int = 1  # values kept for each parameter
+    fractions: tuple[str, ...] = ()  # options that must stay below 1
+
+    def check(self, options: Mapping[str, Any]) -> None:
+        for name, value in options.items():
+            default = self.defaults[require_choice("optimizer option", name, self.defaults)]
+            numbers = list(value) if isinstance(value, list | tuple) else [value]
+            is_flag = isinstance(default, bool)
+            if (
+                isinstance(value, list | tuple) != isinstance(default, tuple)
+                or len(numbers) != np.size(default)
+                or not all(isinstance(x, Real) and 0 <= float(x) < math.inf for x in numbers)
+                or (is_flag and value not in (0, 1))
+            ):
+                kind = "true or false" if is_flag else f"finite, not negative and like {default}"
+                raise InputError(f"optimizer option {name} must be {kind}, not {value!r}")
+            if name in self.fractions:
+                for number in numbers:
+                    require_fraction(name, number)
+
+    def flatten(self, options: Mapping[str, Any]) -> tuple[float, ...]:
+        """The `options` argument of `coefficients`: everything but lr, with pairs spread out."""
+        values = [options.get(name, value) for name, value in self.defaults.items() if name != "lr"]
+        return tuple(float(number) for value in values for number in np.ravel(value))
