@@ -9,8 +9,17 @@ class InputError(ValueError):
     """Something the user can put right. The command prints it as one line, with no traceback."""
 
 
+def one_line(error: BaseException) -> str:
+    """What went wrong in someone else's code, for the end of a message."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+
+
 def require_whole(name: str, value: object, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
     return int(value)
 

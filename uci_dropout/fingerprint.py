@@ -4,7 +4,7 @@ import hashlib
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
@@ -12,6 +12,7 @@ import joblib
 import numpy as np
 
 PACKAGE = Path(__file__).parent
+OUTSIDE_RESULTS = ("cli", "report", "api.py", "progress.py", "__main__.py", "__init__.py")
 LIBRARIES = (Path(sysconfig.get_path("stdlib")), PACKAGE)
 
 
@@ -34,6 +35,17 @@ def of_arrays(arrays: Iterable[np.ndarray]) -> str:
 
 def of_files(paths: Iterable[Path]) -> str:
     return of_bytes(path.read_bytes().replace(b"\r\n", b"\n") for path in sorted(paths))
+
+
+@cache
+def of_source() -> str:
+    """Of all of this package that can affect a result: not how it is asked for or shown."""
+    files = (
+        path
+        for path in PACKAGE.rglob("*.py")
+        if path.relative_to(PACKAGE).parts[0] not in OUTSIDE_RESULTS
+    )
+    return of_files(files)
 
 
 def of_code(thing: object) -> str:
@@ -63,7 +75,17 @@ def _parts(thing: object) -> object:
         file = getattr(thing, "__file__", None)
         package = sys.modules.get(thing.__name__.partition(".")[0])
         version = str(getattr(package, "__version__", ""))
-        return thing.__name__, version, of_files([Path(file)] if file else [])
+        contents = {
+            name: value
+            for name, value in vars(thing).items()
+            if file and is_users(thing.__name__) and not name.startswith("__")
+        }
+        return (
+            thing.__name__,
+            version,
+            of_files([Path(file)] if file and Path(file).is_file() else []),
+            contents,
+        )
     if isinstance(thing, CodeType):
         return thing.co_code, thing.co_consts, thing.co_names
     if isinstance(thing, partial):
@@ -96,7 +118,9 @@ def _value(thing: object) -> str | None:
 
 
 def _names(code: CodeType) -> list[str]:
-    nested = [name for part in code.co_consts if isinstance(part, CodeType) for name in _names(part)]
+    nested = [
+        name for part in code.co_consts if isinstance(part, CodeType) for name in _names(part)
+    ]
     return [*code.co_names, *nested]
 
 
@@ -108,8 +132,12 @@ def _home(thing: object) -> str:
 
 
 def _is_installed(thing: object) -> bool:
-    home = _home(thing)
-    path = Path(getattr(sys.modules.get(home), "__file__", None) or "")
+    return not is_users(_home(thing))
+
+
+def is_users(module: str) -> bool:
+    """Whether a module is neither Python's, nor this package's, nor installed."""
+    path = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     in_library = bool({"site-packages", "dist-packages"} & set(path.parts))
     is_library = in_library or any(map(path.is_relative_to, LIBRARIES))
-    return home in sys.builtin_module_names or (home != "__main__" and is_library)
+    return module == "__main__" or not (is_library or module in sys.builtin_module_names)

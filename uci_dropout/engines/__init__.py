@@ -1,0 +1,1 @@
+"""Engines train and sample networks: torch on any device, and fused kernels for CPU and GPU."""

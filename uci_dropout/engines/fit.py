@@ -112,7 +112,7 @@ class Engine(Protocol):
     def device(self) -> str: ...
 
     def prepare(self, fit: Fit) -> None:
-        """Compile what `fit` needs, before the clock and the workers start."""
+        """Train a tiny fit, so that what must be compiled is before the workers start."""
 
     def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]: ...
 

@@ -55,7 +55,9 @@ def _train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
 
     optimizer = _instantiate(fit.optimizer, parameters)
     schedule = fit.optimizer.schedule
-    rates = [] if schedule.is_constant else [(group, _lr(group)) for group in optimizer.param_groups]
+    rates = (
+        [] if schedule.is_constant else [(group, _lr(group)) for group in optimizer.param_groups]
+    )
     history = History(fit)
     _switch(optimizer, "train")
     for first in range(0, fit.steps, STEPS_PER_CHECK):
@@ -124,7 +126,10 @@ def _seeded(seed: Seed, device: torch.device) -> Iterator[None]:
     with torch.random.fork_rng(gpus):
         random.seed(word)
         np.random.seed(word)  # noqa: NPY002
-        for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu.index] for gpu in gpus)):
+        for generator in (
+            torch.default_generator,
+            *(torch.cuda.default_generators[gpu.index] for gpu in gpus),
+        ):
             generator.manual_seed(word)
         try:
             yield

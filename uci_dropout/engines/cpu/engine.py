@@ -1,7 +1,7 @@
 """The fused CPU engine's face: training, sampling, and one step's gradient for plug-ins."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,15 +20,16 @@ class FusedEngine:
     device = "cpu"
 
     def prepare(self, fit: Fit) -> None:
-        brief = replace(fit, x=fit.x[:1], y=fit.y[:1], epochs=1)
         with announcing_compilation():
-            (trained,) = self.train([brief], lambda steps: None)
-            next(self.sample(fit.network, trained.weights, brief.x, 1, fit.seed))
+            (trained,) = self.train([fit], lambda steps: None)
+            next(self.sample(fit.network, trained.weights, fit.x, 1, fit.seed))
 
     def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]:
         return [_train(fit, tick) for fit in fits]
 
-    def sample(self, network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed) -> Iterator[np.ndarray]:
+    def sample(
+        self, network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed
+    ) -> Iterator[np.ndarray]:
         return sampling.sample(network, weights, x, passes, seed)
 
 

@@ -86,7 +86,9 @@ def _squared_error(net: Net, rows: int, share: float) -> float:
     for output in range(net.sizes[-1]):
         for row in range(0, padded(rows), LANES):
             target = load(net.columns, net.sizes[0] + output, row, 1, LANES)
-            error = where(first_lanes(rows - row, LANES), load(outputs, output, row, 1, LANES) - target, 0.0)
+            error = where(
+                first_lanes(rows - row, LANES), load(outputs, output, row, 1, LANES) - target, 0.0
+            )
             squares += error * error
             store(outputs, output, row, error * (2 * share))
     return share * collapse(squares)
@@ -109,5 +111,7 @@ def evaluate(net: Net, batches: Batches, batch: int) -> float:
             add_gradient(len(inputs), gradient.shape[1], (inputs, slopes, padded(rows), gradient))
             if layer > 0:
                 weights = layer_matrix(net, net.theta, layer)
-                backward(net.sizes[layer], padded(rows), (weights, slopes, net.scales[layer], inputs))
+                backward(
+                    net.sizes[layer], padded(rows), (weights, slopes, net.scales[layer], inputs)
+                )
     return loss

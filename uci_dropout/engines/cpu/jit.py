@@ -20,7 +20,9 @@ REGISTERS = 32 if LANES == 16 or "+neon" in _FEATURES else 16
 
 # Kernels never allocate, so they can do without reference counts and their atomic updates.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_SOURCE = fingerprint.of_files([*Path(__file__).parent.glob("*.py"), fingerprint.PACKAGE / "portable.py"])
+_SOURCE = fingerprint.of_files(
+    [*Path(__file__).parent.glob("*.py"), fingerprint.PACKAGE / "portable.py"]
+)
 
 
 def inline(function: Function) -> Function:

@@ -24,7 +24,9 @@ def padded(rows: int) -> int:
 
 
 @inline
-def _accumulate(total: Any, weights: np.ndarray, unit: int, values: np.ndarray, row: int, terms: int) -> Any:
+def _accumulate(
+    total: Any, weights: np.ndarray, unit: int, values: np.ndarray, row: int, terms: int
+) -> Any:
     for k in range(terms):
         total += load(weights, unit, k, total.rows, 1) * load(values, k, row, 1, total.columns)
     return total
@@ -67,7 +69,9 @@ def backward(zero: Any, unit: int, row: int, args: Any) -> None:
 @tiled([5, 2, 1] if REGISTERS == 32 else [3, 1], [4, 2, 1])
 def add_gradient(zero: Any, source: int, unit: int, args: Any) -> None:
     inputs, slopes, rows, gradient = args
-    total = pairs(load(inputs, source, 0, zero.rows, LANES), load(slopes, unit, 0, zero.columns, LANES))
+    total = pairs(
+        load(inputs, source, 0, zero.rows, LANES), load(slopes, unit, 0, zero.columns, LANES)
+    )
     for row in range(LANES, rows, LANES):
         left = load(inputs, source, row, zero.rows, LANES)
         total += pairs(left, load(slopes, unit, row, zero.columns, LANES))

@@ -12,7 +12,13 @@ import numpy as np
 
 from uci_dropout.engines.cpu.jit import inline, kernel
 from uci_dropout.engines.cpu.layers import NARROW, forward, padded
-from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, WORDS, binary_digits, draw_masks, new_generator
+from uci_dropout.engines.cpu.randomness import (
+    BLOCK_BYTES,
+    WORDS,
+    binary_digits,
+    draw_masks,
+    new_generator,
+)
 from uci_dropout.engines.cpu.tiles import load_transposed, store, tiled
 from uci_dropout.engines.cpu.workspace import (
     Net,
@@ -39,7 +45,9 @@ class Passes(NamedTuple):
     buffer: np.ndarray  # outputs x PASSES x ROWS
 
 
-def sample(network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed) -> Iterator[np.ndarray]:
+def sample(
+    network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed
+) -> Iterator[np.ndarray]:
     plan = _plan(network, weights, draw_keep(network, passes, seed))
     net = new_net(network, weights, new_table(x[:1]), ROWS)
     net.masks.fill(np.iinfo(np.uint64).max)
@@ -58,7 +66,9 @@ def draw_keep(network: Network, passes: int, seed: Seed) -> list[np.ndarray]:
     for size, rate in zip(network.sizes[:-1], network.dropouts, strict=True):
         blocks = np.empty((math.ceil(passes * size / 8 / BLOCK_BYTES), WORDS), np.uint64)
         _draw_masks(random, binary_digits(rate), blocks)
-        masks.append(np.unpackbits(blocks.view(np.uint8), count=passes * size).reshape(passes, size))
+        masks.append(
+            np.unpackbits(blocks.view(np.uint8), count=passes * size).reshape(passes, size)
+        )
     return masks
 
 
@@ -95,7 +105,9 @@ def _set_masks(net: Net, keep: np.ndarray) -> None:
     column = 0
     for layer in range(len(net.digits) - 1):
         for unit in range(net.sizes[layer]):
-            net.masks[net.first_blocks[layer] + unit // WORDS, unit % WORDS] = -np.int64(keep[column])
+            net.masks[net.first_blocks[layer] + unit // WORDS, unit % WORDS] = -np.int64(
+                keep[column]
+            )
             column += 1
 
 
@@ -116,7 +128,13 @@ def _sample_block(net: Net, plan: Passes, table: np.ndarray, samples: np.ndarray
             until = min(stop, plan.group_starts[group])
             for output in range(outputs):
                 heads, buffer = plan.heads[output, done:], plan.buffer[output, done - first :]
-                forward(until - done, rows, (heads, hidden, False, no_masks, net.scales[-1], buffer))
+                forward(
+                    until - done, rows, (heads, hidden, False, no_masks, net.scales[-1], buffer)
+                )
             done = until
         for output in range(outputs):
-            _transpose(rows, padded(stop - first), (plan.buffer[output], plan.counting, samples[output], first))
+            _transpose(
+                rows,
+                padded(stop - first),
+                (plan.buffer[output], plan.counting, samples[output], first),
+            )

@@ -14,11 +14,20 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import lower_builtin, lower_getattr_generic, models, register_model, type_callable
-
+from numba.extending import (
+    lower_builtin,
+    lower_getattr_generic,
+    models,
+    register_model,
+    type_callable,
+)
 
 Emit = Callable[..., ir.Value]
-_ELEMENTS = {types.float32: ir.FloatType(), types.uint64: ir.IntType(64), types.bool_: ir.IntType(1)}
+_ELEMENTS = {
+    types.float32: ir.FloatType(),
+    types.uint64: ir.IntType(64),
+    types.bool_: ir.IntType(1),
+}
 
 
 class Tile(types.Type):
@@ -88,7 +97,9 @@ def _elementwise(function: Any, arity: int, emit: Emit, dtype: types.Type | None
         like = _common(signature.args)
         assert like is not None
         operands = zip(signature.args, values, strict=True)
-        rows = zip(*(_broadcast(context, builder, *operand, like) for operand in operands), strict=True)
+        rows = zip(
+            *(_broadcast(context, builder, *operand, like) for operand in operands), strict=True
+        )
         return cgutils.pack_array(builder, [emit(builder, *row) for row in rows])
 
     # numba reads the number of operands from the typer's signature.
@@ -115,7 +126,9 @@ def _arithmetic(name: str) -> Emit:
 def _llvm(name: str) -> Emit:
     def emit(builder: ir.IRBuilder, row: ir.Value) -> ir.Value:
         kind = ir.FunctionType(row.type, [row.type])
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{row.type.count}f32")
+        function = cgutils.get_or_insert_function(
+            builder.module, kind, f"llvm.{name}.v{row.type.count}f32"
+        )
         return builder.call(function, [row])
 
     return emit

@@ -22,12 +22,18 @@ Typed = tuple[Any, Callable[..., Any]]  # a signature, and the function that emi
 operation = intrinsic(prefer_literal=True)
 
 
-def _pointer(context: Any, builder: Builder, kind: Any, matrix: Value, i: Value, j: Value, to: ir.Type) -> Value:
+def _pointer(
+    context: Any, builder: Builder, kind: Any, matrix: Value, i: Value, j: Value, to: ir.Type
+) -> Value:
     array = context.make_array(kind)(context, builder, matrix)
-    return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, [i, j]), to.as_pointer())
+    return builder.bitcast(
+        cgutils.get_item_pointer(context, builder, kind, array, [i, j]), to.as_pointer()
+    )
 
 
-def _row_pointers(context: Any, builder: Builder, signature: Any, args: Any, rows: int, to: ir.Type) -> list[Value]:
+def _row_pointers(
+    context: Any, builder: Builder, signature: Any, args: Any, rows: int, to: ir.Type
+) -> list[Value]:
     matrix, i, j = args[:3]
     starts = [builder.add(i, i.type(row)) for row in range(rows)]
     return [_pointer(context, builder, signature.args[0], matrix, start, j, to) for start in starts]
@@ -76,7 +82,9 @@ def load_bits(typing: Any, matrix: Any, i: Any, byte: Any, rows: Any, columns: A
     tile = Tile(types.bool_, rows.literal_value, columns.literal_value)
 
     def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
-        pointers = _row_pointers(context, builder, signature, args, tile.rows, ir.IntType(tile.columns))
+        pointers = _row_pointers(
+            context, builder, signature, args, tile.rows, ir.IntType(tile.columns)
+        )
         words = [builder.load(pointer, align=1) for pointer in pointers]
         return cgutils.pack_array(builder, [builder.bitcast(word, tile.row_type) for word in words])
 
@@ -195,7 +203,9 @@ def split_rows(typing: Any, tile: Any) -> Typed:
     """A tuple of one-row tiles."""
 
     def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
-        rows = [cgutils.pack_array(builder, [row]) for row in cgutils.unpack_tuple(builder, args[0])]
+        rows = [
+            cgutils.pack_array(builder, [row]) for row in cgutils.unpack_tuple(builder, args[0])
+        ]
         return cgutils.pack_array(builder, rows)
 
     return types.UniTuple(Tile(tile.dtype, 1, tile.columns), tile.rows)(tile), emit
@@ -236,7 +246,9 @@ def tiled(heights: Sequence[int], widths: Sequence[int]) -> Callable[[Function],
     return decorate
 
 
-def _spans(builder: Builder, length: Value, sizes: Sequence[int]) -> list[tuple[int, tuple[Value, ...]]]:
+def _spans(
+    builder: Builder, length: Value, sizes: Sequence[int]
+) -> list[tuple[int, tuple[Value, ...]]]:
     """For each size in turn, the start, stop and step of the blocks that fit in what is left."""
     spans, start = [], length.type(0)
     for size in sizes:

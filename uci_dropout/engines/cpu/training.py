@@ -89,15 +89,25 @@ def _take_steps(
         losses[step] = loss = evaluate(net, batches, batch)
         earlier = to_fixed_tuple(memory, MEMORY)
         for tensor in range(len(net.bounds) - 1):
-            later, scalars = coefficients(earlier, settings, lrs[step, tensor], loss, noise[step, tensor])
+            later, scalars = coefficients(
+                earlier, settings, lrs[step, tensor], loss, noise[step, tensor]
+            )
             for slot in range(MEMORY):
                 memory[slot] = later[slot]
             start, stop = net.bounds[tensor], net.bounds[tensor + 1]
             for i in range(start & -LANES, stop, LANES):  # aligned, so the ends overhang
                 inside = first_lanes(stop - i, LANES) ^ first_lanes(start - i, LANES)
-                old, old_state = load(theta, 0, i, 1, LANES), split_rows(load(state, 0, i, STATE, LANES))
+                old, old_state = (
+                    load(theta, 0, i, 1, LANES),
+                    split_rows(load(state, 0, i, STATE, LANES)),
+                )
                 slope = _flush(load(gradient, 0, i, 1, LANES), 1e-16)  # it may be squared
                 new, new_state = update(old, slope, old_state, scalars)
                 store(theta, 0, i, where(inside, _flush(new, 1e-18), old))
                 for slot in range(STATE):
-                    store(state, slot, i, where(inside, _flush(new_state[slot], 1e-34), old_state[slot]))
+                    store(
+                        state,
+                        slot,
+                        i,
+                        where(inside, _flush(new_state[slot], 1e-34), old_state[slot]),
+                    )

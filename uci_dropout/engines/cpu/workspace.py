@@ -10,7 +10,6 @@ from uci_dropout.engines.cpu.jit import inline, view
 from uci_dropout.engines.cpu.layers import CHUNK, NARROW, drop_inputs, forward, padded
 from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, WORDS, binary_digits
 from uci_dropout.engines.cpu.tiles import as_matrix, load_transposed, store, tiled
-
 from uci_dropout.network import Network
 
 SLACK = 64  # floats after each vector of parameters, so that a tile may overhang its end
@@ -111,4 +110,6 @@ def run_layers(net: Net, layers: int, rows: int, mask_rows: int, first_row: int)
         inputs, outputs = layer_inputs(net, layer), layer_inputs(net, layer + 1)
         keep = layer_masks(net, layer + 1, mask_rows, first_row)
         is_hidden = layer + 2 < len(net.sizes)
-        forward(len(weights), rows, (weights, inputs, is_hidden, keep, net.scales[layer + 1], outputs))
+        forward(
+            len(weights), rows, (weights, inputs, is_hidden, keep, net.scales[layer + 1], outputs)
+        )

@@ -89,7 +89,9 @@ class TritonEngine(TorchEngine):
 def _shuffle(keys: Tensor, positions: Tensor, rows: int) -> Tensor:
     order = positions.new_empty(keys.numel(), len(positions))
     block = min(1024, _tile(len(positions)))
-    shuffle_kernel[len(order), triton.cdiv(len(positions), block)](keys, positions, order, rows, len(positions), block, num_warps=2)
+    shuffle_kernel[len(order), triton.cdiv(len(positions), block)](
+        keys, positions, order, rows, len(positions), block, num_warps=2
+    )
     return order
 
 

@@ -4,7 +4,6 @@ import triton
 import triton.language as tl
 
 
-
 @triton.jit(do_not_specialize=["rows", "passes", "features", "units"])
 def sample_kernel(
     x: tl.tensor,
@@ -29,7 +28,9 @@ def sample_kernel(
     feature = tl.arange(0, FEATURES)
     across, down = feature[None, :], feature[:, None]
     inputs = tl.load(x + row * features + across, (row < rows) & (across < features), 0.0)
-    masks = tl.load(input_masks + pass_ * features + down, (pass_ < passes) & (down < features), 0.0)
+    masks = tl.load(
+        input_masks + pass_ * features + down, (pass_ < passes) & (down < features), 0.0
+    )
     total = tl.zeros((ROWS, PASSES), tl.float32) + tl.load(b2)
     for unit in range(units):
         weights = tl.load(w1 + across * units + unit, across < features, 0.0)

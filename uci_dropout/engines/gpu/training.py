@@ -15,7 +15,14 @@ draw, is_kept, shuffled = map(to_triton, (hashing.draw, hashing.is_kept, hashing
 
 
 @triton.jit(do_not_specialize=["rows", "length"])
-def shuffle_kernel(keys: tl.tensor, positions: tl.tensor, order: tl.tensor, rows: tl.tensor, length: tl.tensor, BLOCK: tl.constexpr) -> None:
+def shuffle_kernel(
+    keys: tl.tensor,
+    positions: tl.tensor,
+    order: tl.tensor,
+    rows: tl.tensor,
+    length: tl.tensor,
+    BLOCK: tl.constexpr,
+) -> None:
     epoch = tl.program_id(0)
     i = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
     chosen = shuffled(tl.load(keys + epoch), tl.load(positions + i, i < length, 0), rows)
@@ -28,7 +35,14 @@ def _load(theta: tl.tensor, states: tl.tuple, at: tl.tensor, real: tl.tensor) ->
 
 
 @triton.jit
-def _store(theta: tl.tensor, states: tl.tuple, at: tl.tensor, real: tl.tensor, value: tl.tensor, state: tl.tuple) -> None:
+def _store(
+    theta: tl.tensor,
+    states: tl.tuple,
+    at: tl.tensor,
+    real: tl.tensor,
+    value: tl.tensor,
+    state: tl.tuple,
+) -> None:
     tl.store(theta + at, value, real)
     for slot in tl.static_range(len(states)):
         tl.store(states[slot] + at, state[slot], real)
@@ -48,19 +62,30 @@ def _apply(
 ) -> tl.tuple:
     memory, options, loss = shared
     memory, scalars = COEFFICIENTS(memory, options, lr, loss, tl.load(noise))
-    value, state = UPDATE(value, gradient, state, [tl.cast(scalar, tl.float32) for scalar in scalars])
+    value, state = UPDATE(
+        value, gradient, state, [tl.cast(scalar, tl.float32) for scalar in scalars]
+    )
     return [tl.cast(scalar, tl.float64) for scalar in memory], tl.where(real, value, 0.0), state
 
 
 @triton.jit
-def _chosen(order: tl.tensor, turn: tl.tensor, steps: tl.tensor, batch_size: tl.tensor, ROWS: tl.constexpr, CHUNKS: tl.constexpr) -> tl.tensor:
+def _chosen(
+    order: tl.tensor,
+    turn: tl.tensor,
+    steps: tl.tensor,
+    batch_size: tl.tensor,
+    ROWS: tl.constexpr,
+    CHUNKS: tl.constexpr,
+) -> tl.tensor:
     """The row numbers of the chunk that comes at `turn`. Past either end, any valid ones."""
     row = tl.minimum(turn % CHUNKS * ROWS + tl.arange(0, ROWS), batch_size - 1)
     return tl.load(order + tl.minimum(turn // CHUNKS, steps - 1) * batch_size + row)
 
 
 @triton.jit
-def _fetch(table: tl.tensor, chosen: tl.tensor, features: tl.tensor, FEATURES: tl.constexpr) -> tl.tuple:
+def _fetch(
+    table: tl.tensor, chosen: tl.tensor, features: tl.tensor, FEATURES: tl.constexpr
+) -> tl.tuple:
     starts, feature = table + chosen.to(tl.int64) * (features + 1), tl.arange(0, FEATURES)[None, :]
     return tl.load(starts[:, None] + feature, feature < features, 0.0), tl.load(starts + features)
 
@@ -125,7 +150,9 @@ def train_kernel(
     b2, b2_state = _load(theta, states, at_b2, always)
 
     # Each chunk is fetched one turn early, and its row numbers two, to hide the memory's latency.
-    next_x, next_y = _fetch(table, _chosen(order, 0, steps, batch_size, ROWS, CHUNKS), features, FEATURES)
+    next_x, next_y = _fetch(
+        table, _chosen(order, 0, steps, batch_size, ROWS, CHUNKS), features, FEATURES
+    )
     chosen = _chosen(order, 1, steps, batch_size, ROWS, CHUNKS)
     batches = tl.cdiv(rows, batch_size)
     epoch_loss = tl.cast(0.0, tl.float64)
@@ -136,7 +163,10 @@ def train_kernel(
         head, share = w2 * scale2, 2.0 / count
 
         by_input = tl.zeros((UNITS, FEATURES), tl.float32)
-        by_unit, by_hidden = tl.zeros((UNITS, ROWS), tl.float32), tl.zeros((UNITS, ROWS), tl.float32)
+        by_unit, by_hidden = (
+            tl.zeros((UNITS, ROWS), tl.float32),
+            tl.zeros((UNITS, ROWS), tl.float32),
+        )
         errors, squared_errors = tl.zeros((ROWS,), tl.float32), tl.zeros((ROWS,), tl.float32)
         for chunk in range(CHUNKS):
             row, x, y = chunk * ROWS + tl.arange(0, ROWS), next_x, next_y
@@ -163,10 +193,18 @@ def train_kernel(
         loss = (tl.sum(squared_errors) / count + penalty * squares).to(tl.float64)
 
         shared, z = (memory, options, loss), noise + 4 * done
-        _, w1, w1_state = _apply(COEFFICIENTS, UPDATE, shared, lr1 * factor, z, w1, w1_gradient, w1_state, is_weight)
-        _, b1, b1_state = _apply(COEFFICIENTS, UPDATE, shared, lr1 * factor, z + 1, b1, b1_gradient, b1_state, is_unit)
-        _, w2, w2_state = _apply(COEFFICIENTS, UPDATE, shared, lr2 * factor, z + 2, w2, w2_gradient, w2_state, is_unit)
-        memory, b2, b2_state = _apply(COEFFICIENTS, UPDATE, shared, lr2 * factor, z + 3, b2, b2_gradient, b2_state, always)
+        _, w1, w1_state = _apply(
+            COEFFICIENTS, UPDATE, shared, lr1 * factor, z, w1, w1_gradient, w1_state, is_weight
+        )
+        _, b1, b1_state = _apply(
+            COEFFICIENTS, UPDATE, shared, lr1 * factor, z + 1, b1, b1_gradient, b1_state, is_unit
+        )
+        _, w2, w2_state = _apply(
+            COEFFICIENTS, UPDATE, shared, lr2 * factor, z + 2, w2, w2_gradient, w2_state, is_unit
+        )
+        memory, b2, b2_state = _apply(
+            COEFFICIENTS, UPDATE, shared, lr2 * factor, z + 3, b2, b2_gradient, b2_state, always
+        )
 
         epoch_loss += loss * count
         if batch == batches - 1:

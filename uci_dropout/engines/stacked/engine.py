@@ -35,7 +35,7 @@ class TorchEngine:
         return 2**26 if self.on_gpu else 2**19
 
     def prepare(self, fit: Fit) -> None:
-        pass
+        self.train([fit], lambda steps: None)
 
     def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]:
         stacks: dict[Hashable, list[Fit]] = defaultdict(list)
@@ -52,9 +52,13 @@ class TorchEngine:
         if stack.first.optimizer.is_plugin:
             return [plugin.train(stack.first, TorchObjective(stack), tick)]
         stepper = Stepper(stack)
-        return stepper.run(stepper.captured_step() if self.on_gpu and self.capture else stepper.step, tick)
+        return stepper.run(
+            stepper.captured_step() if self.on_gpu and self.capture else stepper.step, tick
+        )
 
-    def sample(self, network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed) -> Iterator[Array]:
+    def sample(
+        self, network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed
+    ) -> Iterator[Array]:
         def place(values: object, dtype: torch.dtype = torch.float32) -> Tensor:
             return torch.tensor(values, dtype=dtype, device=self.device)
 
@@ -62,7 +66,9 @@ class TorchEngine:
         thresholds = place([[threshold(rate) for rate in network.dropouts]], torch.int32)
         scales = place([[1 / (1 - rate) for rate in network.dropouts]])
         with self.selected():
-            masks = [mask[0] for mask in dropout_masks(key, passes, network.sizes, thresholds, scales)]
+            masks = [
+                mask[0] for mask in dropout_masks(key, passes, network.sizes, thresholds, scales)
+            ]
         tensors = network.tensors(place(weights))
         for block in place(x).split(max(1, self.room // passes)):
             with self.selected():
@@ -72,7 +78,11 @@ class TorchEngine:
     def sample_block(self, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
         at_once = max(1, self.room // (len(x) * max(mask.shape[1] for mask in masks)))
         groups = zip(*(mask[:, None].split(at_once) for mask in masks), strict=True)
-        return torch.cat([forward(tensors, x, group) for group in groups]).permute(2, 1, 0).contiguous()
+        return (
+            torch.cat([forward(tensors, x, group) for group in groups])
+            .permute(2, 1, 0)
+            .contiguous()
+        )
 
     @contextmanager
     def selected(self) -> Iterator[None]:

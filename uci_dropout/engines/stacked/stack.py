@@ -34,9 +34,15 @@ class Stack:
         self.rows, self.batch_size = len(fit.x), min(fit.batch_size, len(fit.x))
 
         distinct = {(id(fit.x), id(fit.y)): fit for fit in fits}
-        self.table = self.tensor([np.hstack([fit.x, fit.y]) for fit in distinct.values()], np.float32)
-        self.sources = self.tensor([list(distinct).index((id(fit.x), id(fit.y))) for fit in fits], np.int64)
-        self.theta = self.tensor([fit.network.initial_weights(fit.seed) for fit in fits], np.float32)
+        self.table = self.tensor(
+            [np.hstack([fit.x, fit.y]) for fit in distinct.values()], np.float32
+        )
+        self.sources = self.tensor(
+            [list(distinct).index((id(fit.x), id(fit.y))) for fit in fits], np.int64
+        )
+        self.theta = self.tensor(
+            [fit.network.initial_weights(fit.seed) for fit in fits], np.float32
+        )
         self.penalties = self.tensor([fit.penalty for fit in fits], np.float32)
         rates = np.array([fit.network.dropouts for fit in fits])
         self.thresholds = self.tensor(np.vectorize(threshold)(rates), np.int32)
@@ -50,7 +56,9 @@ class Stack:
         self.step = self.tensor([0], np.int64)
 
         per_epoch = len(fits) * fit.batches * self.batch_size
-        self.stretch = max(1, min(fit.epochs, order_entries // per_epoch, MOST_STEPS_PER_STRETCH // fit.batches))
+        self.stretch = max(
+            1, min(fit.epochs, order_entries // per_epoch, MOST_STEPS_PER_STRETCH // fit.batches)
+        )
         shape = len(fits), self.stretch * fit.batches, self.batch_size
         self.order = torch.zeros(shape, dtype=torch.int32, device=device)
 
@@ -93,7 +101,9 @@ class Stack:
             return losses.detach(), torch.autograd.grad(losses.sum(), theta)[0]
 
 
-def dropout_masks(keys: Tensor, rows: int, sizes: Sequence[int], thresholds: Tensor, scales: Tensor) -> list[Tensor]:
+def dropout_masks(
+    keys: Tensor, rows: int, sizes: Sequence[int], thresholds: Tensor, scales: Tensor
+) -> list[Tensor]:
     """Units are numbered through the whole network, so that no two layers share a draw."""
     row = torch.arange(rows, dtype=torch.int32, device=keys.device)[:, None]
     units = torch.arange(sum(sizes[:-1]), dtype=torch.int32, device=keys.device).split(sizes[:-1])

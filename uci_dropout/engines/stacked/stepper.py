@@ -20,7 +20,9 @@ class Stepper:
         options = np.array([rule.flatten(fit.optimizer.options) for fit in fits])
         self.options = stack.tensor(options.T[..., None], np.float64)
         self.rates = stack.tensor([fit.tensor_rates() for fit in fits], np.float64)
-        self.factors = stack.tensor(fit.optimizer.schedule.factors(range(fit.steps), fit.steps), np.float64)
+        self.factors = stack.tensor(
+            fit.optimizer.schedule.factors(range(fit.steps), fit.steps), np.float64
+        )
         self.memory = self.rates.new_zeros(rule.memory, len(fits), 1)
         self.state = stack.theta.new_zeros(rule.state, *stack.theta.shape)
         self.losses = self.rates.new_zeros(len(fits), fit.epochs)
@@ -33,7 +35,9 @@ class Stepper:
         loss, gradient = stack.loss_and_gradient(stack.batch())
         loss = loss.double()[:, None]
         lr, noise = self.rates * self.factors[stack.step], stack.noise(stack.step)[:, 0]
-        memory, scalars = self.rule.coefficients(self.memory.unbind(), self.options.unbind(), lr, loss, noise)
+        memory, scalars = self.rule.coefficients(
+            self.memory.unbind(), self.options.unbind(), lr, loss, noise
+        )
         coefficients = torch.stack([_like(lr, scalar) for scalar in scalars]).float()
         spread = coefficients.index_select(2, self._tensor_of)
         theta, state = self.rule.update(stack.theta, gradient, self.state.unbind(), spread.unbind())
@@ -42,7 +46,9 @@ class Stepper:
         self.state.copy_(torch.stack(state))
         stack.theta.copy_(theta)
         batches = stack.first.batches
-        self.losses.index_add_(1, stack.step // batches, loss * self._epoch_shares[stack.step % batches])
+        self.losses.index_add_(
+            1, stack.step // batches, loss * self._epoch_shares[stack.step % batches]
+        )
         stack.step += 1
 
     def run(self, step: Callable[[], None], tick: Tick) -> list[Trained]:
@@ -63,7 +69,10 @@ class Stepper:
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             self.step()  # cuBLAS and autograd set themselves up in a first step, not in a capture
-        with _CAPTURE_LOCK, torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        with (
+            _CAPTURE_LOCK,
+            torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"),
+        ):
             self.step()
         torch.cuda.current_stream().wait_stream(stream)
         for tensor, saved in zip(changing, before, strict=True):

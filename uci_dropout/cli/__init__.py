@@ -1,0 +1,70 @@
+"""The command line. Each command's file parses, calls and prints.
+
+Those files import the rest of the package inside `execute`, so that --help answers at once.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from uci_dropout import __version__
+from uci_dropout.cli import compare, datasets, plot, report, run, table
+from uci_dropout.errors import InputError
+
+COMMANDS = {
+    "run": run,
+    "table": table,
+    "report": report,
+    "compare": compare,
+    "plot": plot,
+    "datasets": datasets,
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="uci-dropout",
+        description="The MC-dropout regression benchmark. With no command, flags go to run.",
+        epilog="example: uci-dropout --dir boston --epochx 10 --hidden 1",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", metavar="command", required=True)
+    for name, module in COMMANDS.items():
+        summary = (module.__doc__ or "").partition("\n")[0]
+        module.configure(
+            commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
+        )
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if words[0].startswith("-") and words[0] not in ("-h", "--help", "--version"):
+        words.insert(0, "run")
+    try:
+        options = vars(build_parser().parse_args(words))
+        from uci_dropout.progress import messages
+
+        with messages():
+            COMMANDS[options.pop("command")].execute(**options)
+    except BrokenPipeError:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or the flush at exit fails too
+        return 1
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(
+            "\nStopped. Finished splits are stored, and the same command resumes.", file=sys.stderr
+        )
+        return 130
+    return 0

@@ -1,0 +1,32 @@
+"""List the datasets and where each is, or fetch them for use offline."""
+
+import argparse
+
+from uci_dropout.cli import flags
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fetch", nargs="?", const="all", metavar="A,B", help="download and check these (all)"
+    )
+    flags.add_data_dir(parser)
+
+
+def execute(fetch: str | None, data_dir: str | None) -> None:
+    from uci_dropout.datasets import load_datasets
+    from uci_dropout.datasets.catalogue import CATALOGUE
+    from uci_dropout.datasets.sources import locate
+    from uci_dropout.report.formats import Table, as_text
+
+    if fetch is not None:
+        load_datasets(fetch, data_dir)
+    rows = []
+    for entry in CATALOGUE.values():
+        found = locate(entry, data_dir)
+        counts = map(str, (*entry.shape, entry.splits))
+        rows.append([entry.name, entry.folder, *counts, found[0] if found else "not fetched"])
+    print(
+        as_text(
+            Table(["name", "reference folder", "rows", "features", "splits", "copy"], {"": rows})
+        )
+    )

@@ -1,0 +1,50 @@
+"""List the stored experiments, or show the named ones side by side."""
+
+import argparse
+from pathlib import Path
+
+from uci_dropout.cli import flags, values
+from uci_dropout.errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="NAME", help="experiments; none lists them")
+    flags.add_stored(parser)
+    flags.add_data_dir(parser)
+    flags.add_layout(parser, "reference")
+    parser.add_argument("--per-split", action="store_true", help="CSV with a row for each split")
+    parser.add_argument(
+        "--output", type=Path, metavar="FOLDER", help="for --format reference (reference_results)"
+    )
+
+
+def execute(
+    names: list[str],
+    out: Path,
+    datasets: list[str] | None,
+    data_dir: str | None,
+    format_: str,
+    metrics: str,
+    per_split: bool,
+    output: Path | None,
+) -> None:
+    from uci_dropout.report.formats import as_csv
+    from uci_dropout.report.reference import write_reference_files
+    from uci_dropout.report.result import load_results
+    from uci_dropout.report.tables import listing, render_results
+
+    if output and format_ != "reference":
+        raise InputError("--output is for --format reference; other formats go to standard output")
+    if per_split and format_ not in ("text", "csv"):
+        raise InputError("--per-split writes CSV; JSON always has the splits")
+    results = load_results(out, names or None, datasets, data_dir)
+    if format_ == "reference":
+        print(
+            "\n".join(map(str, write_reference_files(results, output or Path("reference_results"))))
+        )
+    elif per_split:
+        print(as_csv([row for result in results for row in result.split_rows()]))
+    elif names:
+        print(render_results(results, values.metric_names(metrics), format_))
+    else:
+        print(listing(results, format_))

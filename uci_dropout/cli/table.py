@@ -1,0 +1,56 @@
+"""Run the searches on the datasets, and show them beside the published columns."""
+
+import argparse
+from typing import Any
+
+from uci_dropout.cli import flags, values
+from uci_dropout.errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dir", "-d", dest="datasets", default="all", metavar="A,B", help="datasets (all)"
+    )
+    parser.add_argument(
+        "--search",
+        type=values.names,
+        default="grid,paper,bayesopt",
+        metavar="A,B",
+        help="(%(default)s)",
+    )
+    flags.add_layout(parser)
+    flags.add_benchmark(parser)
+
+
+def execute(
+    datasets: str,
+    search: list[str],
+    data_dir: str | None,
+    format_: str,
+    metrics: str,
+    **options: Any,
+) -> None:
+    from uci_dropout.api import run_plans, sort_options
+    from uci_dropout.datasets import load_datasets
+    from uci_dropout.protocol.plan import make_plans
+    from uci_dropout.report.tables import render_results
+
+    shown, loaded = values.metric_names(metrics), load_datasets(datasets, data_dir)
+    searches = list(dict.fromkeys(search))
+    if "trials" in options and "bayesopt" not in searches:
+        raise InputError("trials is a setting of the bayesopt search only")
+    plans = []
+    for name in searches:
+        settings, execution = sort_options(_options_for(name, options, several=len(searches) > 1))
+        plans += make_plans(loaded, settings, execution)
+    results = list(run_plans(plans, execution, data_dir))
+    print(render_results(results, shown, format_, with_published=True))
+
+
+def _options_for(search: str, options: dict[str, Any], several: bool) -> dict[str, Any]:
+    own = {**options, "search": search}
+    if search != "bayesopt":
+        own.pop("trials", None)
+    if several and "name" in own:
+        own["name"] += f"-{search}"
+    return own

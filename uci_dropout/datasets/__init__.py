@@ -1,0 +1,6 @@
+"""The nine datasets and users' own, with their splits."""
+
+from uci_dropout.datasets.dataset import Dataset, Split
+from uci_dropout.datasets.loading import load_dataset, load_datasets
+
+__all__ = ["Dataset", "Split", "load_dataset", "load_datasets"]

@@ -1,0 +1,1 @@
+"""Methods turn training sets into models. They schedule nothing and never see a test row."""

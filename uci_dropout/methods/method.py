@@ -1,0 +1,65 @@
+"""What a method is given and what it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from uci_dropout.engines.fit import Engine, Fit
+from uci_dropout.jobs import Outcome
+from uci_dropout.model import Predictor
+from uci_dropout.parallel import Workers
+from uci_dropout.seeds import Seed
+
+Choice = dict[str, Any]  # dropout, tau, and the optimizer's options
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    x: np.ndarray
+    y: np.ndarray
+    seed: Seed
+
+    def hold_out(self) -> tuple["TrainingSet", "TrainingSet"]:
+        """The first four fifths to fit, and the rest to validate."""
+        cut = int(0.8 * len(self.y))
+        return TrainingSet(self.x[:cut], self.y[:cut], self.seed), TrainingSet(
+            self.x[cut:], self.y[cut:], self.seed
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    choice: Choice
+    outcome: Outcome
+
+    @property
+    def ll(self) -> float:
+        """The validation log-likelihood. A diverged fit loses to any other."""
+        return self.outcome.scores.get("ll", -np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    model: Predictor | None  # None if it diverged
+    chosen: Choice = field(default_factory=dict)
+    losses: np.ndarray = field(default_factory=lambda: np.empty(0))
+    trials: Sequence[Trial] = ()
+    edges: Sequence[str] = ()  # where the choice touches the bounds of the search
+
+
+class Method(Protocol):
+    @property
+    def holds_gil(self) -> bool: ...
+
+    def describe(self) -> dict[str, Any]:
+        """Every setting that affects the results, as JSON can hold it."""
+
+    def rounds(self, training: TrainingSet) -> list[tuple[Fit, int]]:
+        """For each call that `fit` makes to `workers.train`: a typical fit, and how many a set has."""
+
+    def rehearse(self, training: TrainingSet, engine: Engine) -> None:
+        """Compile what is needed, and let a user's code fail before any real work starts."""
+
+    def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[Selection]: ...

@@ -1,0 +1,127 @@
+"""From what a user calls an optimizer, with lists of options, to the optimizers to try."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from uci_dropout import fingerprint
+from uci_dropout.engines.fit import Engine, Fit, Optimizer
+from uci_dropout.errors import InputError, one_line, require_choice, require_positive
+from uci_dropout.imports import load_object, name_of
+from uci_dropout.rules import RULES, Rule
+from uci_dropout.schedules import Schedule
+
+
+class OptimizerSpace:
+    """One algorithm under each combination of its options. A list holds values to search."""
+
+    def __init__(
+        self,
+        optimizer: Any = "adam",
+        options: Mapping[str, Any] | None = None,
+        lr: Any = None,
+        schedule: Schedule | None = None,
+        layer_lr_scale: Any = None,
+    ) -> None:
+        self.name = optimizer if isinstance(optimizer, str) else name_of(optimizer)
+        self.algorithm = _find(optimizer)
+        self.schedule = schedule or Schedule()
+        self.scales = None if layer_lr_scale is None else tuple(map(_scale, layer_lr_scale))
+        self.axes = {
+            name: value if isinstance(value, list) else [value]
+            for name, value in sorted((options or {}).items())
+        }
+        if lr is not None:
+            if "lr" in self.axes:
+                raise InputError(
+                    "the learning rate is given twice: by lr and among the optimizer's options"
+                )
+            self.axes["lr"] = list(lr) if np.ndim(lr) else [lr]
+        for name, values in self.axes.items():
+            if not values:
+                raise InputError(f"optimizer option {name} has no values")
+        if "lr" in self.axes:
+            self.axes["lr"] = [require_positive("lr", value) for value in self.axes["lr"]]
+        if isinstance(self.algorithm, Rule):
+            self.axes.setdefault("lr", [self.algorithm.defaults["lr"]])
+            for options in self.combinations():
+                self.algorithm.check(options)
+        self.axes = dict(sorted(self.axes.items()))
+        for name in self.axes.keys() & {"dropout", "tau"}:
+            raise InputError(f"an optimizer's option cannot be called {name}; fix it in a factory")
+
+    def combinations(self) -> list[dict[str, Any]]:
+        return [
+            dict(zip(self.axes, values, strict=True))
+            for values in itertools.product(*self.axes.values())
+        ]
+
+    def build(self, options: Mapping[str, Any]) -> Optimizer:
+        return Optimizer(self.algorithm, options, self.schedule, self.scales)
+
+    def require_layers(self, layers: int) -> None:
+        if self.scales is not None and len(self.scales) != layers:
+            raise InputError(
+                f"layer-lr-scale needs {layers} values, one for each layer and the output"
+            )
+
+    def rehearse(self, fit: Fit, engine: Engine) -> None:
+        """Compile for `fit`, and take a step under each combination of a user's own optimizer."""
+        brief = replace(fit, x=fit.x[:2], y=fit.y[:2], epochs=1)
+        if self._is_builtin:
+            engine.prepare(brief)
+            return
+        for options in self.combinations():
+            try:
+                engine.prepare(replace(brief, optimizer=self.build(options)))
+            except InputError:
+                raise
+            except Exception as error:
+                raise InputError(f"optimizer {self.name} failed: {one_line(error)}") from error
+
+    @property
+    def _is_builtin(self) -> bool:
+        return any(self.algorithm is rule for rule in RULES.values())
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "optimizer": self.name,
+            "optimizer_code": None
+            if self._is_builtin
+            else fingerprint.of_code((self.algorithm, self.axes)),
+            "optimizer_args": {
+                name: list(map(plain, values)) for name, values in self.axes.items()
+            },
+            "schedule": self.schedule.name,
+            "warmup": float(self.schedule.warmup),
+            "layer_lr_scale": self.scales,
+        }
+
+
+def plain(value: object) -> object:
+    """An option's value as JSON can hold it."""
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if isinstance(value, str | int | float | None) else name_of(value)
+
+
+def _scale(value: object) -> float:
+    return 0.0 if value == 0 else require_positive("each layer-lr-scale", value)
+
+
+def _find(optimizer: Any) -> Any:
+    if isinstance(optimizer, str):
+        if ":" not in optimizer:
+            require_choice("optimizer", optimizer, [*RULES, "module:Class", "file.py:Class"])
+            return RULES[optimizer]
+        optimizer = load_object(optimizer)
+    if not (isinstance(optimizer, Rule) or callable(optimizer)):
+        raise InputError(
+            f"the optimizer must be a name, a class, a factory or a Rule, not a {type(optimizer).__name__} object"
+        )
+    return optimizer

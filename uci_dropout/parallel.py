@@ -1,0 +1,172 @@
+"""Spreads jobs over threads, processes, GPUs or a Dask cluster. joblib's only user."""
+
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+import joblib
+
+from uci_dropout import fingerprint
+from uci_dropout.engines.fit import Engine, Tick
+from uci_dropout.errors import InputError
+from uci_dropout.jobs import Job, Outcome, run_jobs
+
+Result = TypeVar("Result")
+Task = Callable[[Engine, Tick], Result]
+
+CONNECT_SECONDS = 5
+WAIT_FOR_WORKERS_SECONDS = 60
+
+
+class Stopped(Exception):
+    """Ends a worker thread once nobody waits for it."""
+
+
+def _ignore(steps: float) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Workers:
+    engines: tuple[Engine, ...]  # one for each GPU, or one for all of the CPU's workers
+    count: int
+    backend: str = "threading"  # or "loky", for work that holds the GIL, or "dask"
+    tick: Tick = field(default=_ignore)
+
+    @classmethod
+    def of(
+        cls, engines: tuple[Engine, ...], count: int, holds_gil: bool, on_cluster: bool = False
+    ) -> "Workers":
+        if engines[0].device != "cpu":
+            return cls(engines, len(engines))  # threads, so that nothing forks after CUDA starts
+        if on_cluster:
+            return cls(engines, count, "dask")
+        return cls(
+            engines, count, "loky" if holds_gil or engines[0].name == "torch" else "threading"
+        )
+
+    def __str__(self) -> str:
+        place = (
+            f"{self.engines[0].name} engine on {','.join(engine.device for engine in self.engines)}"
+        )
+        kind = "cluster thread" if self.backend == "dask" else "job"
+        return place if self.on_gpu else f"{place}, {self.count} {kind}{'s' * (self.count > 1)}"
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.engines[0].device != "cpu"
+
+    def train(self, jobs: Sequence[Job]) -> list[Outcome]:
+        groups = self._groups(jobs)
+        tasks = [partial(run_jobs, group) for group in groups]
+        results = self.run(tasks, [sum(job.fit.steps for job in group) for group in groups])
+        outcomes = {
+            job: outcome
+            for pair in zip(groups, results, strict=True)
+            for job, outcome in zip(*pair, strict=True)
+        }
+        return [outcomes[job] for job in jobs]
+
+    def _groups(self, jobs: Sequence[Job]) -> list[list[Job]]:
+        """The jobs of each task, the longest task first."""
+        by_data: dict[Hashable, list[Job]] = defaultdict(list)
+        for job in jobs:
+            by_data[id(job.fit.x)].append(job)
+        sets = list(by_data.values())
+        if self.on_gpu:
+            shares = (sets[device :: self.count] for device in range(min(self.count, len(sets))))
+            return [[job for group in share for job in group] for share in shares]
+        # A stack's last bits depend on who is in it, so that must not depend on the workers.
+        stacked = self.engines[0].name == "torch" and not any(
+            job.fit.optimizer.is_plugin for job in jobs
+        )
+        groups = sets if stacked else [[job] for job in jobs]
+        return sorted(groups, key=lambda group: -sum(job.fit.work for job in group))
+
+    def run(self, tasks: Sequence[Task[Result]], steps: Sequence[float] = ()) -> list[Result]:
+        """Each task's result. Workers in other processes report their `steps` on finishing."""
+        local = self.backend == "threading" or (self.backend == "loky" and self.count == 1)
+        source = fingerprint.of_source() if self.backend == "dask" else None
+        results = {}
+        with stoppable(self.tick) as tick:
+            calls = (
+                joblib.delayed(_call)(
+                    i,
+                    (task, self.engines[i % len(self.engines)], tick if local else _ignore),
+                    source,
+                )
+                for i, task in enumerate(tasks)
+            )
+            for i, result in self._pool()(calls):
+                results[i] = result
+                if steps and not local:
+                    self.tick(steps[i])
+        return [results[i] for i in range(len(tasks))]
+
+    def _pool(self) -> Any:
+        # With n_jobs=1, joblib would run everything here and not on a cluster's only worker.
+        count = max(2, self.count) if self.backend == "dask" else self.count
+        return joblib.Parallel(
+            count, self.backend, return_as="generator_unordered", batch_size=1, max_nbytes=None
+        )
+
+    def wave(self, work: float, splits: int) -> int:
+        """How many splits of `work` multiply-adds each to train together and then store."""
+        if self.on_gpu:
+            return splits
+        return self.count * max(1, math.floor(2e10 / work))  # about a second's worth
+
+
+def _call(
+    number: int, call: tuple[Task[Result], Engine, Tick], source: str | None
+) -> tuple[int, Result]:
+    """`call` is a tuple because Dask would scatter a large bare argument, and lose it with a worker."""
+    if source and source != fingerprint.of_source():
+        raise InputError("a worker of the cluster has another version of uci_dropout")
+    task, engine, tick = call
+    return number, task(engine, tick)
+
+
+@contextmanager
+def stoppable(tick: Tick) -> Iterator[Tick]:
+    """A tick that raises once the block is left: a thread cannot be killed, only asked to stop."""
+    left = threading.Event()
+
+    def checked(steps: float) -> None:
+        if left.is_set():
+            raise Stopped
+        tick(steps)
+
+    try:
+        yield checked
+    finally:
+        left.set()
+
+
+def cores() -> int:
+    """The physical cores that this process may use, within affinity and container limits."""
+    return int(joblib.cpu_count(only_physical_cores=True))
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[int]:
+    """Connect to a Dask scheduler, and give the number of its workers' threads."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install this package's [cluster] extra") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=WAIT_FOR_WORKERS_SECONDS)
+        except TimeoutError:
+            raise InputError(f"the Dask scheduler at {address} has no workers") from None
+        yield sum(client.nthreads().values())

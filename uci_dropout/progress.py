@@ -1,0 +1,57 @@
+"""Messages and the progress bar, on standard error."""
+
+import logging
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+log = logging.getLogger("uci_dropout")
+
+
+class _AboveTheBar(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(record.getMessage(), file=sys.stderr)
+
+
+@contextmanager
+def messages(shown: bool = True) -> Iterator[None]:
+    handler, level, propagate = _AboveTheBar(), log.level, log.propagate
+    if shown:
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+        log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate
+
+
+@contextmanager
+def bar(total: float, shown: bool = True) -> Iterator[Callable[[float], None]]:
+    lock = threading.Lock()
+    with tqdm(
+        total=total,
+        disable=not (shown and total),
+        leave=False,
+        miniters=0,
+        mininterval=0.2 if sys.stderr.isatty() else 10,  # keep log files short
+        smoothing=0.02,
+        bar_format="{percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left",
+    ) as progress:
+
+        def advance(work: float) -> None:
+            with lock:
+                progress.update(min(work, total - progress.n))
+
+        yield advance
+
+
+def show(text: str) -> None:
+    """Print a result on standard output without breaking the bar."""
+    tqdm.write(text, file=sys.stdout)
+    sys.stdout.flush()

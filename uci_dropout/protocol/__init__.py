@@ -1,0 +1,1 @@
+"""The benchmark: a method over a dataset's splits, scored and stored."""

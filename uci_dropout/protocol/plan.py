@@ -1,0 +1,143 @@
+"""Everything that is decided and checked before any training."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from uci_dropout import fingerprint, parallel
+from uci_dropout.datasets import Dataset, catalogue
+from uci_dropout.engines.choice import choose
+from uci_dropout.engines.fit import Engine, Fit
+from uci_dropout.errors import InputError, require_whole
+from uci_dropout.methods.method import Method, TrainingSet
+from uci_dropout.protocol.settings import Settings
+from uci_dropout.store import Record, Run, require_writable
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where and how much to run. On a CPU, only the engine changes any number."""
+
+    name: str | None = None
+    splits: Iterable[int] | None = None
+    engine: str = "auto"
+    device: str = "auto"
+    jobs: int | None = None
+    scheduler: str | None = None
+    out: str | Path = "runs"
+    fresh: bool = False
+
+    @property
+    def workers(self) -> int:
+        if self.jobs is None or self.jobs == -1:
+            return parallel.cores()
+        return require_whole("jobs", self.jobs, 1, 4096)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    name: str
+    dataset: Dataset
+    method: Method
+    seed: int
+    engines: tuple[Engine, ...]
+    rounds: list[tuple[Fit, int]]  # one split's work
+    run: Run
+    splits: list[int]
+    todo: list[int]  # the splits that are not stored yet
+
+    @property
+    def fits(self) -> int:
+        """For each split, as are `steps` and `work`."""
+        return sum(count for _, count in self.rounds) or 1
+
+    @property
+    def steps(self) -> int:
+        return sum(fit.steps * count for fit, count in self.rounds) or 1
+
+    @property
+    def work(self) -> float:
+        return sum(fit.work * count for fit, count in self.rounds) or 1e10
+
+    def training_set(self, split: int) -> TrainingSet:
+        return _training_set(self.dataset, self.seed, split)
+
+
+def make_plans(datasets: Sequence[Dataset], settings: Settings, execution: Execution) -> list[Plan]:
+    """A plan for each dataset that has any of the requested splits."""
+    most = max(len(dataset.splits) for dataset in datasets)
+    wanted = range(most) if execution.splits is None else execution.splits
+    splits = sorted({require_whole("each split", split, 0, most - 1) for split in wanted})
+    if not splits:
+        raise InputError("splits must name at least one split")
+    name = settings.default_name() if execution.name is None else execution.name
+    if not name.strip() or re.search(r"~\d+$", name):
+        raise InputError(f"a name cannot be empty or end like ~1, which marks older runs: {name!r}")
+    plans = [
+        _plan(
+            name,
+            dataset,
+            settings,
+            execution,
+            [split for split in splits if split < len(dataset.splits)],
+        )
+        for dataset in datasets
+        if splits[0] < len(dataset.splits)
+    ]
+    require_writable(Path(execution.out))
+    return plans
+
+
+def _plan(
+    name: str, dataset: Dataset, settings: Settings, execution: Execution, splits: list[int]
+) -> Plan:
+    seed = require_whole("seed", settings.seed, 0, 2**32 - 1)
+    method = settings.method_for(dataset)
+    rounds = method.rounds(_training_set(dataset, seed, 0))
+    if execution.scheduler and execution.device not in ("auto", "cpu"):
+        raise InputError("a Dask cluster runs on its workers' CPUs; leave out --device")
+    # Judged on all splits and cores, so that a subset of either finds the same stored run.
+    whole = [(fit, count * len(dataset.splits)) for fit, count in rounds]
+    engines = choose(
+        execution.engine,
+        "cpu" if execution.scheduler else execution.device,
+        whole,
+        parallel.cores(),
+    )
+    key = {
+        "dataset": {
+            "name": dataset.name,
+            "rows": len(dataset.y),
+            "features": dataset.x.shape[1],
+            "splits": len(dataset.splits),
+            "base_epochs": dataset.base_epochs,
+            "data_digest": dataset.data_digest,
+            "split_digest": dataset.split_digest,
+        },
+        "settings": {**method.describe(), "seed": seed},
+        "departures": _departures(dataset, settings.search, method.describe()),
+        "engine": engines[0].name,
+        "device": engines[0].device.partition(":")[0],
+        "source": fingerprint.of_source(),
+    }
+    run = Run.at(Path(execution.out), key)
+    stored = {} if execution.fresh else run.splits()
+    todo = [split for split in splits if split not in stored]
+    return Plan(name, dataset, method, seed, engines, rounds, run, splits, todo)
+
+
+def _training_set(dataset: Dataset, seed: int, split: int) -> TrainingSet:
+    rows = dataset.splits[split].train
+    return TrainingSet(dataset.x[rows], dataset.y[rows], (seed, split))
+
+
+def _departures(dataset: Dataset, search: str, described: Record) -> list[str]:
+    """What differs from the protocol behind the published figures."""
+    entry = catalogue.identify(dataset)
+    if entry is None:
+        return ["data"]
+    published = Settings(search).method_for(entry.dataset(dataset.x, dataset.y)).describe()
+    if described["method"] != published["method"]:
+        return ["method"]
+    return [name for name, value in published.items() if described[name] != value]

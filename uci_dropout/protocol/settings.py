@@ -1,0 +1,134 @@
+"""What a user can set, and the method that those settings mean for a dataset."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from uci_dropout.datasets import Dataset, catalogue
+from uci_dropout.errors import (
+    InputError,
+    require_choice,
+    require_fraction,
+    require_positive,
+    require_whole,
+)
+from uci_dropout.imports import name_of
+from uci_dropout.methods.bayesopt import DROPOUT_RANGE, BayesOpt
+from uci_dropout.methods.dropout import Dropout, Search
+from uci_dropout.methods.grid import Grid
+from uci_dropout.methods.method import Method
+from uci_dropout.optimizers import OptimizerSpace
+from uci_dropout.schedules import Schedule
+
+SEARCHES = ("grid", "paper", "bayesopt")
+Numbers = float | Sequence[float] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """Everything that affects the results. None means the dataset's or the optimizer's own."""
+
+    search: str = "grid"
+    optimizer: Any = "adam"
+    epochx: int = 100
+    hidden: int = 1
+    units: int | None = None
+    batch_size: int = 128
+    samples: int = 10_000
+    dropout: Numbers = None
+    tau: Numbers = None
+    lengthscale: float | None = None
+    trials: int | None = None
+    lr: Numbers = None
+    optimizer_args: Mapping[str, Any] | None = None
+    schedule: str = "constant"
+    warmup: float = 0.0
+    layer_lr_scale: Sequence[float] | None = None
+    seed: int = 0
+
+    def method_for(self, dataset: Dataset) -> Method:
+        require_choice("search", self.search, SEARCHES)
+        lengthscale = _recorded(dataset).lengthscale if self.search == "paper" else 0.01
+        return Dropout(
+            search=self._search_for(dataset),
+            optimizers=self._optimizers,
+            hidden=self.hidden,
+            units=dataset.units if self.units is None else self.units,
+            epochs=dataset.base_epochs * require_whole("epochx", self.epochx, 1, 100_000),
+            batch_size=self.batch_size,
+            lengthscale=lengthscale if self.lengthscale is None else self.lengthscale,
+            samples=self.samples,
+        )
+
+    def default_name(self) -> str:
+        """The search, then whatever differs from the defaults: grid-adams-epochx10."""
+        parts = [self.search]
+        for name, value in self._changes().items():
+            if name == "optimizer":
+                parts.append(value.rpartition(":")[2] if isinstance(value, str) else name_of(value))
+            elif name != "search":
+                parts.append(f"{'' if name in ('schedule', 'optimizer_args') else name}{value}")
+        return "-".join(re.sub(r"[^\w.-]+", "_", re.sub(r"[][(){}':]", "", part)) for part in parts)
+
+    def _changes(self) -> dict[str, Any]:
+        pairs = ((field, getattr(self, field.name)) for field in fields(self))
+        return {
+            field.name: value
+            for field, value in pairs
+            if not (
+                value is None or (isinstance(value, str | int | float) and value == field.default)
+            )
+        }
+
+    @cached_property
+    def _optimizers(self) -> OptimizerSpace:
+        schedule = Schedule(self.schedule, self.warmup)
+        return OptimizerSpace(
+            self.optimizer, self.optimizer_args, self.lr, schedule, self.layer_lr_scale
+        )
+
+    def _search_for(self, dataset: Dataset) -> Search:
+        dropouts = _numbers("dropout", self.dropout, require_fraction)
+        taus = _numbers("tau", self.tau, require_positive)
+        if self.search == "bayesopt":
+            if dropouts and dropouts[0] == 0 < dropouts[-1]:
+                raise InputError("bayesopt searches log dropout, so its range cannot start at 0")
+            trials = 12 if self.trials is None else require_whole("trials", self.trials, 1, 1000)
+            dropout_range = (dropouts[0], dropouts[-1]) if dropouts else DROPOUT_RANGE
+            return BayesOpt(
+                dropout_range, (taus[0], taus[-1]) if taus else None, self._optimizers, trials
+            )
+        if self.trials is not None:
+            raise InputError("trials is a setting of the bayesopt search only")
+        if self.search == "grid":
+            return Grid(dropouts or dataset.dropouts, taus or dataset.taus, self._optimizers)
+        if dropouts or taus:
+            raise InputError(
+                "the paper search replays a recorded dropout and tau; use grid to set your own"
+            )
+        recorded = _recorded(dataset)
+        return Grid((recorded.dropout,), (recorded.tau,), self._optimizers, "paper")
+
+
+def _numbers(
+    name: str, values: Numbers, check: Callable[[str, object], float]
+) -> tuple[float, ...] | None:
+    if values is None:
+        return None
+    numbers = sorted({check(name, value) for value in np.ravel(values).tolist()})
+    if not numbers:
+        raise InputError(f"{name} needs at least one value")
+    return tuple(numbers)
+
+
+def _recorded(dataset: Dataset) -> catalogue.Recorded:
+    entry = catalogue.identify(dataset)
+    if entry is None:
+        raise InputError(
+            f"the paper search has recorded settings for the nine datasets, not for {dataset.name}"
+        )
+    return entry.recorded

@@ -1,0 +1,1 @@
+"""Tables, comparisons and plots. They read stored runs and never train."""

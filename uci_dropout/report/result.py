@@ -1,0 +1,205 @@
+"""One experiment's result on one dataset, read from its stored run."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from uci_dropout import metrics, store
+from uci_dropout.datasets import catalogue
+from uci_dropout.errors import InputError
+from uci_dropout.report import published
+from uci_dropout.report.estimate import Estimate
+from uci_dropout.store import Record, Run
+
+RECORDED_NOTE = (
+    "trains with the recorded settings of the 2016 Bayesian optimisation, "
+    "which were tuned on rows that other splits test on"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    name: str
+    run: Run
+    records: dict[int, Record]
+    data_dir: str | Path | None = None
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        run: Run,
+        splits: Iterable[int] | None = None,
+        data_dir: str | Path | None = None,
+    ) -> "Result":
+        result = cls(name, run, run.splits(), data_dir)
+        return result if splits is None else result.only(splits)
+
+    def only(self, splits: Iterable[int]) -> "Result":
+        return replace(self, records={split: self.records[split] for split in splits})
+
+    @property
+    def dataset(self) -> str:
+        return str(self.run.key["dataset"]["name"])
+
+    @property
+    def settings(self) -> Record:
+        return dict(self.run.key["settings"])
+
+    @property
+    def search(self) -> str | None:
+        return self.settings.get("search")
+
+    @property
+    def epochx(self) -> int:
+        return int(self.settings["epochs"] // self.run.key["dataset"]["base_epochs"])
+
+    @property
+    def total_splits(self) -> int:
+        return int(self.run.key["dataset"]["splits"])
+
+    @property
+    def complete(self) -> bool:
+        return len(self.records) == self.total_splits
+
+    @property
+    def diverged(self) -> list[int]:
+        return [split for split, record in self.records.items() if record["diverged"]]
+
+    @property
+    def fits(self) -> int:
+        return max(int(record["fits"]) for record in self.records.values())
+
+    @property
+    def departures(self) -> list[str]:
+        """The settings that differ from the published protocol's."""
+        return list(self.run.key["departures"])
+
+    @property
+    def edges(self) -> Counter[str]:
+        return Counter(edge for record in self.records.values() for edge in record["edges"])
+
+    def values(self, metric: str) -> np.ndarray:
+        """One for each split. A diverged split's is NaN, and so is any mean that includes it."""
+        return np.array(
+            [record["scores"].get(metric, math.nan) for record in self.records.values()], float
+        )
+
+    def estimate(self, metric: str) -> Estimate:
+        return Estimate(*metrics.mean_and_error(self.values(metric)))
+
+    @property
+    def published_column(self) -> str | None:
+        return None if "data" in self.departures else published.COLUMNS[self.search or "grid"]
+
+    def published(self, metric: str) -> Estimate | None:
+        return published.figures().get((self.dataset, self.published_column or "", metric))
+
+    def verdict(self, metric: str) -> str | None:
+        theirs = self.published(metric)
+        if theirs is None or self.departures or not self.complete or self.diverged:
+            return None
+        return published.verdict(self.estimate(metric), theirs, metric)
+
+    def paired_p(self, metric: str) -> float | None:
+        if self.search != "grid" or not self.verdict(metric):
+            return None
+        return published.paired_p(self.dataset, metric, self.values(metric), self.data_dir)
+
+    @property
+    def note(self) -> str | None:
+        return RECORDED_NOTE if self.search == "paper" else None
+
+    def split_rows(self) -> list[Record]:
+        return [
+            {
+                "experiment": self.name,
+                "dataset": self.dataset,
+                "split": split,
+                **_scores(record),
+                **record["chosen"],
+                "fits": record["fits"],
+                "diverged": record["diverged"],
+                **({"note": self.note} if self.note else {}),
+            }
+            for split, record in self.records.items()
+        ]
+
+    def to_json(self) -> Record:
+        return {
+            "dataset": self.dataset,
+            "experiment": self.name,
+            "epochs": self.settings.get("epochs"),
+            **{metric: self.metric_json(metric) for metric in metrics.LABELS},
+            "complete": self.complete,
+            "diverged": self.diverged,
+            "fits_per_split": self.fits,
+            "edges": dict(self.edges),
+            "note": self.note,
+            **{name: self.run.key[name] for name in ("departures", "settings", "engine", "device")},
+            "folder": str(self.run.folder),
+            "splits": [
+                {
+                    "split": split,
+                    **_scores(record),
+                    "chosen": record["chosen"],
+                    "diverged": record["diverged"],
+                }
+                for split, record in self.records.items()
+            ],
+        }
+
+    def metric_json(self, metric: str) -> Record:
+        mean, se, _ = self.estimate(metric)
+        found: Record = {"mean": mean, "se": se}
+        if theirs := self.published(metric):
+            found |= {"published_mean": theirs.mean, "published_se": theirs.se}
+            found |= {"verdict": self.verdict(metric), "paired_p": self.paired_p(metric)}
+        return found
+
+
+def _scores(record: Record) -> Record:
+    return {metric: record["scores"].get(metric, math.nan) for metric in metrics.LABELS}
+
+
+def load_results(
+    out: Path,
+    names: Sequence[str] | None,
+    datasets: Sequence[str] | None = None,
+    data_dir: str | Path | None = None,
+) -> list[Result]:
+    """The named experiments' results (all, for None), each in the catalogue's order of datasets."""
+    stored = store.experiments(out)
+    datasets = None if datasets and "all" in datasets else datasets
+    entries = [catalogue.find(name) for name in datasets or ()]
+    wanted = {*(datasets or ()), *(entry.name for entry in entries if entry)}
+    order = {name: place for place, name in enumerate(catalogue.CATALOGUE)}
+    results = []
+    for name in stored if names is None else dict.fromkeys(names):
+        if name not in stored:
+            raise InputError(
+                f"{out} has no experiment {name!r}; it has: {', '.join(stored) or 'none'}"
+            )
+        runs = sorted(
+            stored[name].items(), key=lambda item: (order.get(item[0], len(order)), item[0])
+        )
+        found = [
+            Result.of(name, run, None, data_dir)
+            for dataset, run in runs
+            if not wanted or dataset in wanted
+        ]
+        found = [result for result in found if result.records]
+        if not found and names is not None:
+            raise InputError(
+                f"{name} has no finished split{' of ' + ', '.join(datasets) if datasets else ''}"
+            )
+        results += found
+    if not results:
+        raise InputError(
+            f"{out} holds no finished split; run something first, or name another --out"
+        )
+    return results

@@ -1,0 +1,61 @@
+"""The few lines that end a run."""
+
+from uci_dropout.metrics import LABELS
+from uci_dropout.report import published
+from uci_dropout.report.result import Result
+
+
+def summarise(result: Result) -> str:
+    count = len(result.records)
+    splits = f"{count} splits" if result.complete else f"{count} of {result.total_splits} splits"
+    lines = [
+        f"{result.dataset} ({result.name}): {splits}, {result.fits} fit{'s' * (result.fits > 1)} per split"
+    ]
+    lines += [_metric_line(result, metric) for metric in published.METRICS]
+    return "\n  ".join(lines + remarks(result))
+
+
+def _metric_line(result: Result, metric: str) -> str:
+    line = f"{LABELS[metric]:<15}{result.estimate(metric)!s:<22}"
+    if theirs := result.published(metric):
+        line += f"{published.TITLES[result.published_column or '']} {theirs!s:<22}{result.verdict(metric) or ''}"
+    if (p := result.paired_p(metric)) is not None:
+        line += f" (paired p = {p:.2g}{'' if p > published.PAIRED_LEVEL else ': fails the paired test'})"
+    return line.rstrip()
+
+
+def remarks(result: Result) -> list[str]:
+    lines = [f"This search {result.note}."] if result.note else []
+    if result.diverged:
+        lines.append(
+            f"Diverged on split {', '.join(map(str, result.diverged))}, so there is no mean."
+        )
+    if result.edges:
+        lines.append(f"On the edge of the search: {edge_counts(result)} splits.")
+    if result.published_column and (reason := why_no_verdict(result)):
+        lines.append(f"No verdict: {reason}.")
+    return lines
+
+
+def edge_counts(result: Result, least: float = 0) -> str:
+    """The edges that more than the share `least` of the splits chose."""
+    splits = len(result.records)
+    return ", ".join(
+        f"{edge} in {count}/{splits}"
+        for edge, count in result.edges.most_common()
+        if count > least * splits
+    )
+
+
+def why_no_verdict(result: Result) -> str | None:
+    others = [name for name in result.departures if name not in ("epochs", "optimizer_code")]
+    reasons = []
+    if "epochs" in result.departures:
+        reasons.append(
+            f'the published "10x epochs" table is --epochx 100, and this is --epochx {result.epochx}'
+        )
+    if others:
+        reasons.append(f"the published protocol has other settings for {', '.join(others)}")
+    if not result.complete:
+        reasons.append("the published figures cover all splits")
+    return "; ".join(reasons) or None
