@@ -57,7 +57,7 @@ class Mixture:
             logs += xp.log(factors)
         largest = xp.max(logs, axis=1, keepdims=True)
         logs -= largest
-        totals = _host(xp.sum(xp.exp(logs), axis=1)) / (
+        totals = _host(xp.sum(xp.exp(logs, out=logs), axis=1)) / (
             logs.shape[1] if self.weights is None else 1
         )
         shared = 1.0 if factors.shape[1] > 1 else _host(factors[:, 0])

@@ -1,0 +1,53 @@
+"""What the experiment scripts share: running the command, and writing results with their origin."""
+
+import contextlib
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from uci_dropout import cli, parallel
+from uci_dropout.protocol.records import describe_machine
+from uci_dropout.report.formats import Table, as_markdown
+from uci_dropout.report.result import Result, load_results
+
+RESULTS = Path(__file__).resolve().parent.parent / "results"
+RUNS = Path("runs")
+SMALL = "boston,concrete,energy,wine,yacht"
+
+
+def command(*words: object) -> str:
+    """What `uci-dropout` prints for these arguments."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        status = cli.main([str(word) for word in words])
+    if status:
+        raise SystemExit(status)
+    return printed.getvalue().strip()
+
+
+def stored(name: str) -> dict[str, Result]:
+    return {result.dataset: result for result in load_results(RUNS, [name])}
+
+
+def markdown(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    return as_markdown(Table(header, {"": [[str(cell) for cell in row] for row in rows]}))
+
+
+def origin(*names: str, device: str = "cpu") -> str:
+    """The command, the hardware, and the time that the named experiments took."""
+    machines = {
+        name: [record["machine"] for result in stored(name).values() for record in result.records.values()]
+        for name in names
+    }
+    machine = machines[names[0]][0] if names else describe_machine(device)
+    versions = ", ".join(f"{package} {machine['versions'][package]}" for package in ("python", "numba", "torch"))
+    script = " ".join([f"experiments/{Path(sys.argv[0]).name}", *sys.argv[1:]])
+    text = f"Made by `python {script}` on {machine['processor']} with {parallel.cores()} CPU cores ({versions})."
+    times = [f"{name} {sum(each['seconds'] for each in found):.0f} s" for name, found in machines.items()]
+    return f"{text} Time to train and score: {', '.join(times)}." if times else text
+
+
+def write(name: str, *parts: str) -> None:
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / name).write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    print(f"wrote results/{name}", file=sys.stderr)

@@ -1,0 +1,56 @@
+"""The full table, and two questions about it: does Bayesian optimisation beat the grid, and why
+do the two published columns differ? About 25 minutes on two cores; it resumes from runs/.
+"""
+
+from common import RESULTS, command, markdown, origin, stored, write
+
+from uci_dropout import benchmark
+from uci_dropout.datasets.catalogue import CATALOGUE
+from uci_dropout.metrics import LABELS
+from uci_dropout.report.published import METRICS
+
+SEARCHES = ("grid", "paper", "bayesopt")
+FREED = "paper-with-dropout-searched"
+
+
+def dropout_share() -> str:
+    """Keep the recorded tau and length-scale, and search only the dropout rate."""
+    for entry in CATALOGUE.values():
+        recorded = entry.recorded
+        benchmark(entry.name, tau=recorded.tau, lengthscale=recorded.lengthscale, name=FREED, device="cpu")
+    paper, freed, grid = stored("paper"), stored(FREED), stored("grid")
+    rows = []
+    for metric in METRICS:
+        for name in CATALOGUE:
+            start, middle, end = (each[name].estimate(metric) for each in (paper, freed, grid))
+            gap = end.mean - start.mean
+            is_gap = abs(gap) > 2 * (start.se**2 + end.se**2) ** 0.5
+            share = f"{(middle.mean - start.mean) / gap:.0%}" if is_gap else "no gap"
+            rows.append([LABELS[metric], name, CATALOGUE[name].recorded.dropout, start, middle, end, share])
+    return markdown(["metric", "dataset", "recorded dropout", "paper", FREED, "grid", "share of the gap closed"], rows)
+
+
+def main() -> None:
+    table = command("table", "--device", "cpu", "--format", "markdown")
+    made = origin(*SEARCHES)
+    others = command("report", *SEARCHES, "--format", "markdown", "--metrics", "mae,crps,coverage95,calibration")
+    write("table.md", "# The table", made, table, "![Ours against published](published.png)", "## Other metrics", others)
+    write("table.tex", f"% {made}", command("report", *SEARCHES, "--format", "latex"))
+    write("splits.csv", command("report", *SEARCHES, "--per-split"))
+    command("plot", *SEARCHES, "--kind", "published", "--output", RESULTS)
+    share = dropout_share()
+    write(
+        "searches.md",
+        "# The searches compared",
+        origin(*SEARCHES, FREED),
+        "## Bayesian optimisation against the grid, at 13 fits per split",
+        command("compare", "grid", "bayesopt", "--format", "markdown", "--metrics", "rmse,ll,crps"),
+        "## How much of the gap between the published columns is the dropout rate",
+        "The middle column keeps the tau and length-scale recorded in 2016, and searches the grid's four "
+        "dropout rates inside each split. A gap counts if it exceeds two standard errors.",
+        share,
+    )
+
+
+if __name__ == "__main__":
+    main()
