@@ -6,7 +6,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from uci_dropout import cli, parallel
+from uci_dropout.engines.fit import Fit
+from uci_dropout.network import Network
 from uci_dropout.protocol.records import describe_machine
 from uci_dropout.report.formats import Table, as_markdown
 from uci_dropout.report.result import Result, load_results
@@ -25,6 +29,15 @@ def command(*words: object) -> str:
     return printed.getvalue().strip()
 
 
+def synthetic_fit(
+    sizes: tuple[int, ...], rows: int, epochs: int, batch_size: int = 128, dropout: float = 0.05
+) -> Fit:
+    random = np.random.default_rng(0)
+    x = random.standard_normal((rows, sizes[0]), np.float32)
+    y = np.abs(x[:, :1]) + x[:, -1:] + 0.1 * random.standard_normal((rows, sizes[-1]), np.float32)
+    return Fit(x, y, Network(sizes, dropout, dropout), 1e-6, epochs, batch_size, (0,))
+
+
 def stored(name: str) -> dict[str, Result]:
     return {result.dataset: result for result in load_results(RUNS, [name])}
 
@@ -36,14 +49,22 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 def origin(*names: str, device: str = "cpu") -> str:
     """The command, the hardware, and the time that the named experiments took."""
     machines = {
-        name: [record["machine"] for result in stored(name).values() for record in result.records.values()]
+        name: [
+            record["machine"]
+            for result in stored(name).values()
+            for record in result.records.values()
+        ]
         for name in names
     }
     machine = machines[names[0]][0] if names else describe_machine(device)
-    versions = ", ".join(f"{package} {machine['versions'][package]}" for package in ("python", "numba", "torch"))
+    versions = ", ".join(
+        f"{package} {machine['versions'][package]}" for package in ("python", "numba", "torch")
+    )
     script = " ".join([f"experiments/{Path(sys.argv[0]).name}", *sys.argv[1:]])
     text = f"Made by `python {script}` on {machine['processor']} with {parallel.cores()} CPU cores ({versions})."
-    times = [f"{name} {sum(each['seconds'] for each in found):.0f} s" for name, found in machines.items()]
+    times = [
+        f"{name} {sum(each['seconds'] for each in found):.0f} s" for name, found in machines.items()
+    ]
     return f"{text} Time to train and score: {', '.join(times)}." if times else text
 
 

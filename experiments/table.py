@@ -17,7 +17,9 @@ def dropout_share() -> str:
     """Keep the recorded tau and length-scale, and search only the dropout rate."""
     for entry in CATALOGUE.values():
         recorded = entry.recorded
-        benchmark(entry.name, tau=recorded.tau, lengthscale=recorded.lengthscale, name=FREED, device="cpu")
+        benchmark(
+            entry.name, tau=recorded.tau, lengthscale=recorded.lengthscale, name=FREED, device="cpu"
+        )
     paper, freed, grid = stored("paper"), stored(FREED), stored("grid")
     rows = []
     for metric in METRICS:
@@ -26,15 +28,38 @@ def dropout_share() -> str:
             gap = end.mean - start.mean
             is_gap = abs(gap) > 2 * (start.se**2 + end.se**2) ** 0.5
             share = f"{(middle.mean - start.mean) / gap:.0%}" if is_gap else "no gap"
-            rows.append([LABELS[metric], name, CATALOGUE[name].recorded.dropout, start, middle, end, share])
-    return markdown(["metric", "dataset", "recorded dropout", "paper", FREED, "grid", "share of the gap closed"], rows)
+            rows.append(
+                [LABELS[metric], name, CATALOGUE[name].recorded.dropout, start, middle, end, share]
+            )
+    return markdown(
+        [
+            "metric",
+            "dataset",
+            "recorded dropout",
+            "paper",
+            FREED,
+            "grid",
+            "share of the gap closed",
+        ],
+        rows,
+    )
 
 
 def main() -> None:
     table = command("table", "--device", "cpu", "--format", "markdown")
     made = origin(*SEARCHES)
-    others = command("report", *SEARCHES, "--format", "markdown", "--metrics", "mae,crps,coverage95,calibration")
-    write("table.md", "# The table", made, table, "![Ours against published](published.png)", "## Other metrics", others)
+    others = command(
+        "report", *SEARCHES, "--format", "markdown", "--metrics", "mae,crps,coverage95,calibration"
+    )
+    write(
+        "table.md",
+        "# The table",
+        made,
+        table,
+        "![Ours against published](published.png)",
+        "## Other metrics",
+        others,
+    )
     write("table.tex", f"% {made}", command("report", *SEARCHES, "--format", "latex"))
     write("splits.csv", command("report", *SEARCHES, "--per-split"))
     command("plot", *SEARCHES, "--kind", "published", "--output", RESULTS)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import joblib
 
 from uci_dropout import fingerprint
-from uci_dropout.engines.fit import Engine, Tick
+from uci_dropout.engines.fit import Engine, Tick, ignore
 from uci_dropout.errors import InputError
 from uci_dropout.jobs import Job, Outcome, run_jobs
 
@@ -27,16 +27,12 @@ class Stopped(Exception):
     """Ends a worker thread once nobody waits for it."""
 
 
-def _ignore(steps: float) -> None:
-    pass
-
-
 @dataclass(frozen=True)
 class Workers:
     engines: tuple[Engine, ...]  # one for each GPU, or one for all of the CPU's workers
     count: int
     backend: str = "threading"  # or "loky", for work that holds the GIL, or "dask"
-    tick: Tick = field(default=_ignore)
+    tick: Tick = field(default=ignore)
 
     @classmethod
     def of(
@@ -97,7 +93,7 @@ class Workers:
             calls = (
                 joblib.delayed(_call)(
                     i,
-                    (task, self.engines[i % len(self.engines)], tick if local else _ignore),
+                    (task, self.engines[i % len(self.engines)], tick if local else ignore),
                     source,
                 )
                 for i, task in enumerate(tasks)

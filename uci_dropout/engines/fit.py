@@ -15,6 +15,10 @@ from uci_dropout.seeds import Seed
 Tick = Callable[[float], None]  # told of training steps done; raises to stop the training
 
 
+def ignore(steps: float) -> None:
+    """The tick for when nobody is watching."""
+
+
 @dataclass(frozen=True)
 class Optimizer:
     algorithm: Rule | Callable[..., Any] = RULES["adam"]  # or a torch optimizer's class or factory

@@ -9,7 +9,7 @@ import numpy as np
 from uci_dropout.engines.cpu import sampling, training
 from uci_dropout.engines.cpu.gradient import draw, evaluate, new_batches
 from uci_dropout.engines.cpu.jit import announcing_compilation
-from uci_dropout.engines.fit import Fit, Tick, Trained
+from uci_dropout.engines.fit import Fit, Tick, Trained, ignore
 from uci_dropout.network import Network
 from uci_dropout.seeds import Seed
 
@@ -21,7 +21,7 @@ class FusedEngine:
 
     def prepare(self, fit: Fit) -> None:
         with announcing_compilation():
-            (trained,) = self.train([fit], lambda steps: None)
+            (trained,) = self.train([fit], ignore)
             next(self.sample(fit.network, trained.weights, fit.x, 1, fit.seed))
 
     def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]:

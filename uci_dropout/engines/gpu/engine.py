@@ -16,10 +16,9 @@ from uci_dropout.engines.stacked.stack import Stack
 from uci_dropout.engines.stacked.stepper import Stepper
 from uci_dropout.seeds import Stream
 
-PRECISION = "ieee"
+# The fastest of the tile sizes tried on an H100.
 ROWS = 32
-WARPS = {64: 4, 128: 8}
-SAMPLE = 64, 64, 4, "ieee"
+SAMPLE_ROWS, SAMPLE_PASSES = 64, 128
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,7 @@ class TritonEngine(TorchEngine):
                 CHUNKS=triton.cdiv(stack.batch_size, ROWS),
                 FEATURES=_tile(features),
                 UNITS=_tile(units),
-                PRECISION=PRECISION,
-                num_warps=WARPS.get(_tile(units), 4),
+                num_warps=max(4, _tile(units) // 16),
                 num_stages=1,
             )
             if self.on_gpu:  # so that progress is true and Ctrl-C finds no queue
@@ -74,14 +72,11 @@ class TritonEngine(TorchEngine):
         rows, passes = len(x), len(masks[0])
         samples = x.new_empty(1, rows, passes)
         heads = (masks[1].T * w2).contiguous()
-        R, P, warps, precision = SAMPLE
-        sample_kernel[triton.cdiv(rows, R), triton.cdiv(passes, P)](
+        sample_kernel[triton.cdiv(rows, SAMPLE_ROWS), triton.cdiv(passes, SAMPLE_PASSES)](
             *(x.contiguous(), w1, b1, b2, masks[0], heads, samples, rows, passes, *w1.shape),
-            ROWS=R,
-            PASSES=P,
+            ROWS=SAMPLE_ROWS,
+            PASSES=SAMPLE_PASSES,
             FEATURES=_tile(len(w1)),
-            PRECISION=precision,
-            num_warps=warps,
         )
         return samples
 

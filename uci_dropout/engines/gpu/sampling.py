@@ -20,7 +20,6 @@ def sample_kernel(
     ROWS: tl.constexpr,
     PASSES: tl.constexpr,
     FEATURES: tl.constexpr,
-    PRECISION: tl.constexpr,
 ) -> None:
     """`input_masks` is passes x features, and `heads` the masked output weights, units x passes."""
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
@@ -34,6 +33,6 @@ def sample_kernel(
     total = tl.zeros((ROWS, PASSES), tl.float32) + tl.load(b2)
     for unit in range(units):
         weights = tl.load(w1 + across * units + unit, across < features, 0.0)
-        sums = tl.dot(inputs * weights, masks, input_precision=PRECISION) + tl.load(b1 + unit)
+        sums = tl.dot(inputs * weights, masks, input_precision="tf32x3") + tl.load(b1 + unit)
         total += tl.maximum(sums, 0.0) * tl.load(heads + unit * passes + pass_, pass_ < passes, 0.0)
     tl.store(samples + row * passes + pass_, total, (row < rows) & (pass_ < passes))

@@ -3,6 +3,9 @@
 Units run down each tile and the batch's rows across it, so the hidden layer feeds the gradient's
 product in the layout that the first product left it in. Padding units and features have weights
 and gradients of 0.
+
+Products are "tf32x3": three tensor-core products that together keep float32's accuracy. Plain TF32,
+Triton's default, would keep three digits.
 """
 
 import triton
@@ -124,7 +127,6 @@ def train_kernel(
     CHUNKS: tl.constexpr,
     FEATURES: tl.constexpr,
     UNITS: tl.constexpr,
-    PRECISION: tl.constexpr,
 ) -> None:
     """The arguments are a `Stack`'s and a `Stepper`'s tensors. `stride` is `order`'s steps."""
     net = tl.program_id(0).to(tl.int64)
@@ -154,7 +156,7 @@ def train_kernel(
         table, _chosen(order, 0, steps, batch_size, ROWS, CHUNKS), features, FEATURES
     )
     chosen = _chosen(order, 1, steps, batch_size, ROWS, CHUNKS)
-    batches = tl.cdiv(rows, batch_size)
+    batches, width = tl.cdiv(rows, batch_size), features + units
     epoch_loss = tl.cast(0.0, tl.float64)
     for done in range(steps):
         step = first_step + done
@@ -163,31 +165,34 @@ def train_kernel(
         head, share = w2 * scale2, 2.0 / count
 
         by_input = tl.zeros((UNITS, FEATURES), tl.float32)
-        by_unit, by_hidden = (
-            tl.zeros((UNITS, ROWS), tl.float32),
-            tl.zeros((UNITS, ROWS), tl.float32),
-        )
+        by_unit = tl.zeros((UNITS, ROWS), tl.float32)
         errors, squared_errors = tl.zeros((ROWS,), tl.float32), tl.zeros((ROWS,), tl.float32)
         for chunk in range(CHUNKS):
             row, x, y = chunk * ROWS + tl.arange(0, ROWS), next_x, next_y
             next_x, next_y = _fetch(table, chosen, features, FEATURES)
             chosen = _chosen(order, done * CHUNKS + chunk + 2, steps, batch_size, ROWS, CHUNKS)
 
-            x = tl.where(is_kept(key, row[:, None], feature[None, :], threshold1), x * scale1, 0.0)
-            sums = tl.dot(w1, tl.trans(x), input_precision=PRECISION) + b1[:, None]
-            alive = is_kept(key, row[None, :], features + unit[:, None], threshold2) & (sums > 0)
+            x = tl.where(
+                is_kept(key, row[:, None], feature[None, :], width, threshold1), x * scale1, 0.0
+            )
+            sums = tl.dot(w1, tl.trans(x), input_precision="tf32x3") + b1[:, None]
+            alive = is_kept(key, row[None, :], features + unit[:, None], width, threshold2) & (
+                sums > 0
+            )
             hidden = tl.where(alive, sums, 0.0)
             error = tl.where(row < count, tl.sum(hidden * head[:, None], 0) + b2 - y, 0.0)
             gated = tl.where(alive, error[None, :], 0.0)
-            by_input = tl.dot(gated, x, by_input, input_precision=PRECISION)
+            by_input = tl.dot(gated, x, by_input, input_precision="tf32x3")
             by_unit += gated
-            by_hidden += hidden * gated
             errors += error
             squared_errors += error * error
 
         w1_gradient = by_input * (share * head)[:, None] + 2 * penalty * w1
-        b1_gradient = tl.sum(by_unit, 1) * (share * head)
-        w2_gradient = tl.sum(by_hidden, 1) * (share * scale2) + 2 * penalty * w2
+        by_bias = tl.sum(by_unit, 1)
+        b1_gradient = by_bias * (share * head)
+        # Where a ReLU is alive it is linear, so the sums above give this one too.
+        by_hidden = tl.sum(by_input * w1, 1) + by_bias * b1
+        w2_gradient = by_hidden * (share * scale2) + 2 * penalty * w2
         b2_gradient = tl.sum(errors) * share
         squares = tl.sum(tl.sum(w1 * w1, 1) + w2 * w2)
         loss = (tl.sum(squared_errors) / count + penalty * squares).to(tl.float64)

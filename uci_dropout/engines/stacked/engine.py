@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from uci_dropout.engines import plugin
-from uci_dropout.engines.fit import Fit, Tick, Trained
+from uci_dropout.engines.fit import Fit, Tick, Trained, ignore
 from uci_dropout.engines.stacked.hashing import new_key, threshold
 from uci_dropout.engines.stacked.stack import Stack, dropout_masks, forward
 from uci_dropout.engines.stacked.stepper import Stepper
@@ -35,7 +35,7 @@ class TorchEngine:
         return 2**26 if self.on_gpu else 2**19
 
     def prepare(self, fit: Fit) -> None:
-        self.train([fit], lambda steps: None)
+        self.train([fit], ignore)
 
     def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]:
         stacks: dict[Hashable, list[Fit]] = defaultdict(list)

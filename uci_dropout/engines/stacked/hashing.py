@@ -31,8 +31,9 @@ def draw(key: Value, counter: Value) -> Value:
     return mix(key ^ mix(counter))
 
 
-def is_kept(key: Value, row: Value, unit: Value, threshold: Value) -> Value:
-    return draw(draw(key, row), unit) >= threshold
+def is_kept(key: Value, row: Value, unit: Value, units: Value, threshold: Value) -> Value:
+    """Most of a GPU step's arithmetic is here, so an odd multiplier stands in for one `mix`."""
+    return mix(key + row * units * 0x61C88647 + unit * 0x61C88647) >= threshold
 
 
 def shuffled(key: Value, position: Value, rows: Value) -> Value:

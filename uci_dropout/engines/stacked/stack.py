@@ -108,7 +108,8 @@ def dropout_masks(
     row = torch.arange(rows, dtype=torch.int32, device=keys.device)[:, None]
     units = torch.arange(sum(sizes[:-1]), dtype=torch.int32, device=keys.device).split(sizes[:-1])
     return [
-        is_kept(keys, row, unit, thresholds[:, layer, None, None]) * scales[:, layer, None, None]
+        is_kept(keys, row, unit, sum(sizes[:-1]), thresholds[:, layer, None, None])
+        * scales[:, layer, None, None]
         for layer, unit in enumerate(units)
     ]
 
