@@ -10,19 +10,24 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from uci_dropout.seeds import Seed, Stream, generator
 
 Array = Any  # a NumPy array or a torch tensor
 
+ACTIVATIONS = ("relu", "silu", "step")
+LOG_LIMIT = 15.0  # outputs that are logarithms are clipped to this, either way
+
 
 @dataclass(frozen=True)
 class Network:
-    """Dense ReLU layers, each preceded by dropout."""
+    """Dense layers, each preceded by dropout."""
 
     sizes: tuple[int, ...]  # features, units of each hidden layer, outputs
     input_dropout: float
     hidden_dropout: float
+    activation: str = "relu"
 
     @property
     def dropouts(self) -> tuple[float, ...]:
@@ -58,3 +63,11 @@ class Network:
             limit = math.sqrt(6 / sum(weights.shape))
             weights[:] = random.uniform(-limit, limit, weights.shape)
         return theta
+
+
+def mixture_parts(outputs: Array, floor: Array | float) -> tuple[Array, Array, Array]:
+    """The means, scales and weights of a mixture of Gaussians, from thirds of the last axis."""
+    count = outputs.shape[-1] // 3
+    positive = array_namespace(outputs).exp(outputs[..., count:].clip(-LOG_LIMIT, LOG_LIMIT))
+    scales, weights = floor + positive[..., :count], positive[..., count:]
+    return outputs[..., :count], scales, weights / weights.sum(-1)[..., None]

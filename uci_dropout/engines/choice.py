@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import shutil
 from collections.abc import Sequence
 
 from uci_dropout.engines.fit import Engine, Fit
@@ -11,7 +12,7 @@ ENGINES = ("auto", "fused", "torch")
 
 # Measured on an H100 and its host; see docs/gpu.md.
 GPU_START_SECONDS = 10
-GPU_STEP_SECONDS = 13e-6
+GPU_STEP_SECONDS = 12e-6
 GPU_NETWORKS_AT_ONCE = 264
 CORE_WORK_PER_SECOND = 5e10
 
@@ -73,8 +74,8 @@ def _obstacle_to_triton(fit: Fit) -> str | None:
     features, *hidden, outputs = fit.network.sizes
     if fit.optimizer.is_plugin:
         return "it has no plug-in optimizers"
-    if len(hidden) != 1 or outputs != 1:
-        return "it needs one hidden layer and one output"
+    if len(hidden) != 1 or outputs != 1 or fit.network.activation != "relu":
+        return "it needs one hidden layer of ReLUs and one output"
     if features > 32 or hidden[0] > 128:
         return "it holds at most 32 features and 128 units"
     if importlib.util.find_spec("triton") is None:
@@ -94,6 +95,8 @@ def _gpu_is_faster(rounds: Sequence[tuple[Fit, int]], cores: int) -> bool:
 
 
 def _has_measured_gpu() -> bool:
+    if not shutil.which("nvidia-smi"):  # no driver, so spare the second that importing torch takes
+        return False
     import torch
 
     return torch.cuda.is_available() and torch.cuda.get_device_capability(0) == (9, 0)

@@ -38,16 +38,18 @@ class Optimizer:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """One network to train. Its loss is the mean squared error plus `penalty` x sum(weights^2)."""
+    """One network to train. Its loss is a mean over rows, plus `penalty` x sum(weights^2)."""
 
     x: np.ndarray  # rows x features, float32
-    y: np.ndarray  # rows x outputs, float32
+    y: np.ndarray  # rows x targets, float32
     network: Network
     penalty: float
     epochs: int
     batch_size: int
     seed: Seed
     optimizer: Optimizer = field(default_factory=Optimizer)
+    # None for squared error. Otherwise the outputs describe a mixture with scales above this.
+    scale_floor: float | None = None
 
     @property
     def batch_sizes(self) -> np.ndarray:

@@ -55,4 +55,4 @@ class FusedObjective:
         draw(self._net, self._batches, self._batch)
 
     def evaluate(self) -> Any:
-        return self.theta.new_full((), np.float32(evaluate(self._net, self._batches, self._batch)))
+        return self.theta.new_full((), np.float32(evaluate(self._net, self._batches, self._batch, True)))

@@ -1,16 +1,20 @@
 """One batch: its rows and masks, then its loss and gradient."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from uci_dropout.engines.cpu.jit import LANES, inline, kernel
 from uci_dropout.engines.cpu.layers import CHUNK, NARROW, add_gradient, backward, padded
+from uci_dropout.engines.cpu.losses import mixture_loss, squared_error
 from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, draw_masks, new_generator, shuffle_next
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import collapse, first_lanes, load, store, zeros
 from uci_dropout.engines.cpu.workspace import (
+    RELU,
     Net,
+    layer_derivatives,
     aligned,
     layer_inputs,
     layer_matrix,
@@ -28,6 +32,7 @@ class Batches(NamedTuple):
     order: np.ndarray  # this epoch's rows, then zeros for a padded batch to read
     size: int
     penalty: float
+    scale_floor: float  # NaN for squared error
     gradient: np.ndarray
     shuffler: np.ndarray
     masker: np.ndarray
@@ -42,6 +47,7 @@ def new_batches(fit: Fit) -> tuple[Net, Batches]:
         order=np.pad(np.arange(len(table), dtype=np.uint32), (0, NARROW)),
         size=size,
         penalty=float(fit.penalty),
+        scale_floor=math.nan if fit.scale_floor is None else float(fit.scale_floor),
         gradient=aligned(len(net.theta)),
         shuffler=new_generator(fit.seed, Stream.BATCHES),
         masker=new_generator(fit.seed, Stream.MASKS),
@@ -78,40 +84,33 @@ def _start_with_penalty(net: Net, penalty: float, gradient: np.ndarray) -> float
     return penalty * collapse(squares)
 
 
-@inline
-def _squared_error(net: Net, rows: int, share: float) -> float:
-    """Replace the outputs by the loss's slope, 0 in the padding, and return the loss."""
-    outputs = layer_inputs(net, len(net.digits))
-    squares = zeros(1, LANES)
-    for output in range(net.sizes[-1]):
-        for row in range(0, padded(rows), LANES):
-            target = load(net.columns, net.sizes[0] + output, row, 1, LANES)
-            error = where(
-                first_lanes(rows - row, LANES), load(outputs, output, row, 1, LANES) - target, 0.0
-            )
-            squares += error * error
-            store(outputs, output, row, error * (2 * share))
-    return share * collapse(squares)
-
-
 @kernel
-def evaluate(net: Net, batches: Batches, batch: int) -> float:
+def evaluate(net: Net, batches: Batches, batch: int, with_gradient: bool) -> float:
     """The loss on the batch that was last drawn. Its gradient goes to `batches.gradient`."""
     first, batch_rows = _extent(batches, batch)
     layers = len(net.digits)
+    outputs, targets = layer_inputs(net, layers)[:-1], net.columns[net.sizes[0] :]
     loss = _start_with_penalty(net, batches.penalty, batches.gradient)
     for done in range(0, batch_rows, CHUNK):
         rows = min(CHUNK, batch_rows - done)
         take_rows(net, batches.table, batches.order[first + done :], rows)
         run_layers(net, layers, padded(rows), padded(batch_rows), done)
-        loss += _squared_error(net, rows, 1 / (batch_rows * net.sizes[-1]))
-        for layer in range(layers - 1, -1, -1):
-            inputs, slopes = layer_inputs(net, layer), layer_inputs(net, layer + 1)
-            gradient = layer_matrix(net, batches.gradient, layer)
-            add_gradient(len(inputs), gradient.shape[1], (inputs, slopes, padded(rows), gradient))
-            if layer > 0:
-                weights = layer_matrix(net, net.theta, layer)
-                backward(
-                    net.sizes[layer], padded(rows), (weights, slopes, net.scales[layer], inputs)
-                )
+        if math.isnan(batches.scale_floor):
+            loss += squared_error(outputs, targets, rows, 1 / (batch_rows * len(outputs)))
+        else:
+            loss += mixture_loss(outputs, targets, rows, 1 / batch_rows, batches.scale_floor)
+        if with_gradient:
+            _propagate_back(net, batches.gradient, padded(rows))
     return loss
+
+
+@inline
+def _propagate_back(net: Net, gradient: np.ndarray, rows: int) -> None:
+    for layer in range(len(net.digits) - 1, -1, -1):
+        inputs, slopes = layer_inputs(net, layer), layer_inputs(net, layer + 1)
+        into = layer_matrix(net, gradient, layer)
+        add_gradient(len(inputs), into.shape[1], (inputs, slopes, rows, into))
+        if layer > 0:
+            weights, derivatives = layer_matrix(net, net.theta, layer), layer_derivatives(net, layer)
+            args = weights, slopes, net.activation == RELU, net.scales[layer], derivatives, inputs
+            backward(net.sizes[layer], rows, args)

@@ -43,7 +43,8 @@ def kernel(function: Function, variant: str = "", **constants: object) -> Any:
     numba's disk cache only notices edits to the entry point's own file. It files code under the
     function's name, so the name carries a digest of everything else.
     """
-    copy = FunctionType(function.__code__, {**function.__globals__, **constants})
+    scope = {**function.__globals__, **constants} if constants else function.__globals__
+    copy = FunctionType(function.__code__, scope)
     copy.__qualname__ = f"{function.__name__}_{_SOURCE}{variant}"
     return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(copy)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from uci_dropout.engines.cpu.elementary import exp
 from uci_dropout.engines.cpu.jit import LANES, REGISTERS, inline
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import load, load_bits, pairs, row_sums, store, tiled
@@ -46,24 +47,42 @@ def drop_inputs(zero: Any, unit: int, row: int, args: Any) -> None:
 
 @tiled([5, 1], STRIPS)
 def forward(zero: Any, unit: int, row: int, args: Any) -> None:
-    """One layer; if it is hidden, also its activation and the dropout that follows."""
-    weights, inputs, is_hidden, keep, scale, outputs = args
+    """One layer. A ReLU and the dropout that follows it are cheap enough to do on the way."""
+    weights, inputs, is_relu, keep, scale, outputs = args
     fan_in = weights.shape[1] - 1
     total = where(zero < 1, load(weights, unit, fan_in, zero.rows, 1), zero)
     total = _accumulate(total, weights, unit, inputs, row, fan_in)
-    if is_hidden:
+    if is_relu:
         total = _drop(max(total, 0.0), unit, row, keep, scale)
     store(outputs, unit, row, total)
+
+
+@tiled([1], STRIPS)
+def activate(zero: Any, unit: int, row: int, args: Any) -> None:
+    """SiLU or a step, then dropout, in place. Keeps the derivative of both for `backward`."""
+    is_silu, keep, scale, values, derivatives = args
+    z = load(values, unit, row, zero.rows, zero.columns)
+    if is_silu:
+        sigmoid = 1 / (1 + exp(min(-z, 30.0)))  # the limit keeps later products from going denormal
+        value = z * sigmoid
+        derivative = sigmoid + value * (1 - sigmoid)
+    else:
+        value, derivative = where(z > 0, zero + 1, zero), zero
+    store(values, unit, row, _drop(value, unit, row, keep, scale))
+    store(derivatives, unit, row, _drop(derivative, unit, row, keep, scale))
 
 
 @tiled([5, 1], STRIPS)
 def backward(zero: Any, unit: int, row: int, args: Any) -> None:
     """Overwrite a layer's inputs with the loss's slope at the sums that made them."""
-    weights, slopes, scale, inputs = args
+    weights, slopes, is_relu, scale, derivatives, inputs = args
     total = load(weights, unit, 0, zero.rows, 1) * load(slopes, 0, row, 1, zero.columns)
     total = _accumulate(total, weights[:, 1:], unit, slopes[1:], row, weights.shape[1] - 1)
-    alive = load(inputs, unit, row, zero.rows, zero.columns) > 0
-    store(inputs, unit, row, where(alive, total * scale, 0.0))
+    if is_relu:
+        total = where(load(inputs, unit, row, zero.rows, zero.columns) > 0, total * scale, 0.0)
+    else:
+        total *= load(derivatives, unit, row, zero.rows, zero.columns)
+    store(inputs, unit, row, total)
 
 
 @tiled([5, 2, 1] if REGISTERS == 32 else [3, 1], [4, 2, 1])

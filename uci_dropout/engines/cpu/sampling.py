@@ -1,4 +1,4 @@
-"""Dropout passes over a block of rows.
+"""Dropout passes over blocks of rows.
 
 Passes that agree on every mask but the last share all hidden layers. Sorted by those masks, each
 group of passes is one run through the hidden layers and one product with masked output weights.
@@ -12,13 +12,7 @@ import numpy as np
 
 from uci_dropout.engines.cpu.jit import inline, kernel
 from uci_dropout.engines.cpu.layers import NARROW, forward, padded
-from uci_dropout.engines.cpu.randomness import (
-    BLOCK_BYTES,
-    WORDS,
-    binary_digits,
-    draw_masks,
-    new_generator,
-)
+from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, WORDS, binary_digits, draw_masks, new_generator
 from uci_dropout.engines.cpu.tiles import load_transposed, store, tiled
 from uci_dropout.engines.cpu.workspace import (
     Net,
@@ -33,8 +27,9 @@ from uci_dropout.engines.cpu.workspace import (
 from uci_dropout.network import Network
 from uci_dropout.seeds import Seed, Stream
 
-ROWS = 64  # a block's rows: one word of mask for each unit
+ROWS = 64  # rows that go through together: one word of mask for each unit
 PASSES = 80  # passes computed before they are transposed: whole tiles of both kernels
+BLOCK_SAMPLES, MOST_BLOCK_ROWS = 2**17, 512  # few passes get more rows, to spare Python's time
 
 
 class Passes(NamedTuple):
@@ -45,17 +40,16 @@ class Passes(NamedTuple):
     buffer: np.ndarray  # outputs x PASSES x ROWS
 
 
-def sample(
-    network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed
-) -> Iterator[np.ndarray]:
+def sample(network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed) -> Iterator[np.ndarray]:
     plan = _plan(network, weights, draw_keep(network, passes, seed))
     net = new_net(network, weights, new_table(x[:1]), ROWS)
     net.masks.fill(np.iinfo(np.uint64).max)
-    for first in range(0, len(x), ROWS):
-        block = x[first : first + ROWS]
-        table = new_table(np.pad(block, ((0, ROWS - len(block)), (0, 0))))
-        samples = np.empty((network.sizes[-1], padded(len(block)), padded(passes)), np.float32)
-        _sample_block(net, plan, table, samples)
+    block_rows = int(np.clip(BLOCK_SAMPLES // passes // ROWS * ROWS, ROWS, MOST_BLOCK_ROWS))
+    for first in range(0, len(x), block_rows):
+        block = x[first : first + block_rows]
+        rows = padded(len(block))
+        samples = np.empty((network.sizes[-1], rows, padded(passes)), np.float32)
+        _sample_block(net, plan, new_table(block, rows=rows), samples)
         yield samples[:, : len(block), :passes]
 
 
@@ -66,9 +60,8 @@ def draw_keep(network: Network, passes: int, seed: Seed) -> list[np.ndarray]:
     for size, rate in zip(network.sizes[:-1], network.dropouts, strict=True):
         blocks = np.empty((math.ceil(passes * size / 8 / BLOCK_BYTES), WORDS), np.uint64)
         _draw_masks(random, binary_digits(rate), blocks)
-        masks.append(
-            np.unpackbits(blocks.view(np.uint8), count=passes * size).reshape(passes, size)
-        )
+        bits = np.unpackbits(blocks.view(np.uint8), count=passes * size)
+        masks.append(bits.reshape(passes, size))
     return masks
 
 
@@ -77,14 +70,15 @@ def _plan(network: Network, weights: np.ndarray, keep: list[np.ndarray]) -> Pass
     packed = np.packbits(inner, axis=1)
     order = np.lexsort(packed.T)
     changes = np.flatnonzero(np.diff(packed[order], axis=0).any(axis=1)) + 1
-    head = weights[network.bounds[-3] :].reshape(-1, network.sizes[-1]).T
-    heads = np.pad(keep[-1][order], ((0, 0), (0, 1)), constant_values=1) * head[:, None]
+    head = weights[network.bounds[-3] :].reshape(-1, network.sizes[-1]).T.astype(np.float32, "C")
+    heads = np.empty((len(head), len(inner), head.shape[1]), np.float32)
+    _mask_heads(head, keep[-1], order, heads)
     return Passes(
         inner_keep=inner[order],
-        group_starts=np.array([0, *changes.tolist(), len(inner)]),
-        heads=np.ascontiguousarray(heads),
+        group_starts=np.concatenate([[0], changes, [len(inner)]]),
+        heads=heads,
         counting=np.arange(PASSES, dtype=np.uint32),
-        buffer=aligned(network.sizes[-1], PASSES, ROWS),
+        buffer=aligned(len(head), PASSES, ROWS),
     )
 
 
@@ -93,48 +87,62 @@ def _draw_masks(random: np.ndarray, digits: np.uint64, blocks: np.ndarray) -> No
     draw_masks(random, digits, blocks)
 
 
-@tiled([4], [NARROW])
-def _transpose(zero: Any, row: int, done: int, args: Any) -> None:
-    buffer, counting, samples, first = args
-    store(samples, row, first + done, load_transposed(buffer, counting, done, row, zero.columns))
-
-
-@inline
-def _set_masks(net: Net, keep: np.ndarray) -> None:
-    """Give every row of the block one pass's masks."""
-    column = 0
-    for layer in range(len(net.digits) - 1):
-        for unit in range(net.sizes[layer]):
-            net.masks[net.first_blocks[layer] + unit // WORDS, unit % WORDS] = -np.int64(
-                keep[column]
-            )
-            column += 1
+@kernel
+def _mask_heads(head: np.ndarray, keep: np.ndarray, order: np.ndarray, heads: np.ndarray) -> None:
+    units = keep.shape[1]
+    for output in range(len(head)):
+        for place, chosen in enumerate(order):
+            for unit in range(units):
+                heads[output, place, unit] = head[output, unit] * keep[chosen, unit]
+            heads[output, place, units] = head[output, units]
 
 
 @kernel
 def _sample_block(net: Net, plan: Passes, table: np.ndarray, samples: np.ndarray) -> None:
-    last, passes = len(net.digits) - 1, len(plan.inner_keep)
-    outputs, rows, _ = samples.shape
-    hidden, no_masks = layer_inputs(net, last), layer_masks(net, last, ROWS, 0)
-    take_rows(net, table, plan.counting, rows)
-    group = 0
-    for first in range(0, passes, PASSES):
-        done, stop = first, min(first + PASSES, passes)
-        while done < stop:
-            if done == plan.group_starts[group]:
-                _set_masks(net, plan.inner_keep[done])
-                run_layers(net, last, rows, ROWS, 0)
-                group += 1
-            until = min(stop, plan.group_starts[group])
-            for output in range(outputs):
-                heads, buffer = plan.heads[output, done:], plan.buffer[output, done - first :]
-                forward(
-                    until - done, rows, (heads, hidden, False, no_masks, net.scales[-1], buffer)
-                )
-            done = until
-        for output in range(outputs):
-            _transpose(
-                rows,
-                padded(stop - first),
-                (plan.buffer[output], plan.counting, samples[output], first),
-            )
+    passes = len(plan.inner_keep)
+    for first_row in range(0, len(table), ROWS):
+        rows = min(ROWS, len(table) - first_row)
+        take_rows(net, table[first_row:], plan.counting, rows)
+        group = 0
+        for first in range(0, passes, PASSES):
+            count = min(PASSES, passes - first)
+            group = _fill_buffer(net, plan, rows, first, first + count, group)
+            for output in range(len(samples)):
+                buffer, into = plan.buffer[output], samples[output, first_row:]
+                _transpose(rows, padded(count), (buffer, plan.counting, into, first))
+
+
+@inline
+def _fill_buffer(net: Net, plan: Passes, rows: int, first: int, stop: int, group: int) -> int:
+    """Compute passes `first` to `stop`. `group` is the next group to start, before and after."""
+    last = len(net.digits) - 1
+    hidden, unused = layer_inputs(net, last), layer_masks(net, last, ROWS, 0)
+    done = first
+    while done < stop:
+        if done == plan.group_starts[group]:
+            _set_masks(net, plan.inner_keep[done])
+            run_layers(net, last, rows, ROWS, 0)
+            group += 1
+        until = min(stop, plan.group_starts[group])
+        for output in range(len(plan.heads)):
+            heads, buffer = plan.heads[output, done:], plan.buffer[output, done - first :]
+            forward(until - done, rows, (heads, hidden, False, unused, net.scales[-1], buffer))
+        done = until
+    return group
+
+
+@inline
+def _set_masks(net: Net, keep: np.ndarray) -> None:
+    """Give every row one pass's masks."""
+    column = 0
+    for layer in range(len(net.digits) - 1):
+        blocks = net.masks[net.first_blocks[layer] :]
+        for unit in range(net.sizes[layer]):
+            blocks[unit // WORDS, unit % WORDS] = -np.int64(keep[column])
+            column += 1
+
+
+@tiled([4], [NARROW])
+def _transpose(zero: Any, row: int, done: int, args: Any) -> None:
+    buffer, counting, samples, first = args
+    store(samples, row, first + done, load_transposed(buffer, counting, done, row, zero.columns))

@@ -138,9 +138,34 @@ def _less(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     return builder.fcmp_ordered("<", a, b)
 
 
-def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    """Only compiled code calls this."""
-    raise NotImplementedError
+def _integers(row: ir.Value, value: int) -> ir.Constant:
+    return ir.Constant(ir.VectorType(ir.IntType(32), row.type.count), [value] * row.type.count)
+
+
+def _power_of_two(builder: ir.IRBuilder, row: ir.Value) -> ir.Value:
+    """For whole numbers. Adding 1.5 * 2^23 leaves such a float's value in its lowest bits."""
+    bias, magic = _integers(row, 127), ir.Constant(row.type, [1.5 * 2**23] * row.type.count)
+    exponent = builder.add(builder.bitcast(builder.fadd(row, magic), bias.type), bias)
+    return builder.bitcast(builder.shl(exponent, _integers(row, 23)), row.type)
+
+
+def _floor_log2(builder: ir.IRBuilder, row: ir.Value) -> ir.Value:
+    bias = _integers(row, 127)
+    exponent = builder.lshr(builder.bitcast(row, bias.type), _integers(row, 23))
+    return builder.sitofp(builder.sub(exponent, bias), row.type)
+
+
+def _compiled_only(name: str) -> Any:
+    """A name for compiled code to call."""
+
+    def function(*tiles: Any) -> Any:
+        raise TypeError(f"{name} works on tiles, inside a kernel")
+
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+where, power_of_two, floor_log2 = map(_compiled_only, ("where", "power_of_two", "floor_log2"))
 
 
 for _name in ("add", "sub", "mul"):
@@ -159,3 +184,6 @@ _elementwise(where, 3, ir.IRBuilder.select)
 _elementwise(math.sqrt, 1, _llvm("sqrt"))
 _elementwise(abs, 1, _llvm("fabs"))
 _elementwise(max, 2, lambda builder, a, b: builder.select(_less(builder, a, b), b, a))
+_elementwise(min, 2, lambda builder, a, b: builder.select(_less(builder, b, a), b, a))
+_elementwise(power_of_two, 1, _power_of_two)
+_elementwise(floor_log2, 1, _floor_log2)

@@ -86,7 +86,7 @@ def _take_steps(
     for step in range(len(losses)):
         batch = (first_step + step) % batches_per_epoch
         draw(net, batches, batch)
-        losses[step] = loss = evaluate(net, batches, batch)
+        losses[step] = loss = evaluate(net, batches, batch, np.bool_(True))
         earlier = to_fixed_tuple(memory, MEMORY)
         for tensor in range(len(net.bounds) - 1):
             later, scalars = coefficients(

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from uci_dropout.engines.cpu.jit import inline, view
-from uci_dropout.engines.cpu.layers import CHUNK, NARROW, drop_inputs, forward, padded
+from uci_dropout.engines.cpu.layers import CHUNK, NARROW, activate, drop_inputs, forward, padded
 from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, WORDS, binary_digits
 from uci_dropout.engines.cpu.tiles import as_matrix, load_transposed, store, tiled
-from uci_dropout.network import Network
+from uci_dropout.network import ACTIVATIONS, Network
 
+RELU, SILU = ACTIVATIONS.index("relu"), ACTIVATIONS.index("silu")
 SLACK = 64  # floats after each vector of parameters, so that a tile may overhang its end
 
 
 class Net(NamedTuple):
+    activation: int
     sizes: np.ndarray
     bounds: np.ndarray  # of each tensor in theta
     theta: np.ndarray
@@ -23,6 +25,7 @@ class Net(NamedTuple):
     digits: np.ndarray  # of the same rates
     first_units: np.ndarray  # where each layer's inputs start in `units`
     units: np.ndarray  # every layer's inputs and then the outputs, by a chunk's rows
+    derivatives: np.ndarray  # laid out like `units`; a ReLU does without
     columns: np.ndarray  # the table's columns, by a chunk's rows
     first_blocks: np.ndarray  # where each layer's masks start in `masks`
     masks: np.ndarray  # for each layer, its inputs x the batch's rows, as bits
@@ -37,12 +40,12 @@ def aligned(*shape: int) -> np.ndarray:
     return memory[start : start + size].reshape(shape)
 
 
-def new_table(*blocks: np.ndarray) -> np.ndarray:
-    """The blocks side by side, padded to a whole number of fours."""
+def new_table(*blocks: np.ndarray, rows: int = 0) -> np.ndarray:
+    """The blocks side by side, padded to at least `rows` rows and to columns in fours."""
     stops = list(accumulate(block.shape[1] for block in blocks))
-    table = aligned(len(blocks[0]), math.ceil(stops[-1] / 4) * 4)
+    table = aligned(max(rows, len(blocks[0])), math.ceil(stops[-1] / 4) * 4)
     for block, stop in zip(blocks, stops, strict=True):
-        table[:, stop - block.shape[1] : stop] = block
+        table[: len(block), stop - block.shape[1] : stop] = block
     return table
 
 
@@ -56,6 +59,7 @@ def new_net(network: Network, weights: np.ndarray, table: np.ndarray, mask_bits:
     blocks = [math.ceil(size * mask_bits / 8 / BLOCK_BYTES) for size in network.sizes[:-1]]
     masks = np.zeros((sum(blocks), WORDS), np.uint64)
     return Net(
+        activation=ACTIVATIONS.index(network.activation),
         sizes=np.array(network.sizes),
         bounds=np.array(network.bounds),
         theta=theta,
@@ -63,6 +67,7 @@ def new_net(network: Network, weights: np.ndarray, table: np.ndarray, mask_bits:
         digits=np.array([binary_digits(rate) for rate in network.dropouts]),
         first_units=first_units,
         units=units,
+        derivatives=aligned(*units.shape),
         columns=aligned(table.shape[1], CHUNK),
         first_blocks=np.cumsum([0, *blocks]),
         masks=masks,
@@ -79,6 +84,11 @@ def layer_matrix(net: Net, vector: np.ndarray, layer: int) -> np.ndarray:
 @view
 def layer_inputs(net: Net, layer: int) -> np.ndarray:
     return as_matrix(net.units, net.first_units[layer] * CHUNK, net.sizes[layer] + 1, CHUNK)
+
+
+@view
+def layer_derivatives(net: Net, layer: int) -> np.ndarray:
+    return as_matrix(net.derivatives, net.first_units[layer] * CHUNK, net.sizes[layer], CHUNK)
 
 
 @view
@@ -108,8 +118,10 @@ def run_layers(net: Net, layers: int, rows: int, mask_rows: int, first_row: int)
     for layer in range(layers):
         weights = layer_matrix(net, net.theta, layer).T
         inputs, outputs = layer_inputs(net, layer), layer_inputs(net, layer + 1)
-        keep = layer_masks(net, layer + 1, mask_rows, first_row)
+        keep, scale = layer_masks(net, layer + 1, mask_rows, first_row), net.scales[layer + 1]
         is_hidden = layer + 2 < len(net.sizes)
-        forward(
-            len(weights), rows, (weights, inputs, is_hidden, keep, net.scales[layer + 1], outputs)
-        )
+        is_relu = is_hidden and net.activation == RELU
+        forward(len(weights), rows, (weights, inputs, is_relu, keep, scale, outputs))
+        if is_hidden and not is_relu:
+            derivatives = layer_derivatives(net, layer + 1)
+            activate(len(weights), rows, (net.activation == SILU, keep, scale, outputs, derivatives))

@@ -14,6 +14,7 @@ from uci_dropout.engines.gpu.training import shuffle_kernel, train_kernel
 from uci_dropout.engines.stacked.engine import TorchEngine
 from uci_dropout.engines.stacked.stack import Stack
 from uci_dropout.engines.stacked.stepper import Stepper
+from uci_dropout.network import Network
 from uci_dropout.seeds import Stream
 
 # The fastest of the tile sizes tried on an H100.
@@ -67,7 +68,7 @@ class TritonEngine(TorchEngine):
             tick(len(steps) * len(stack.fits))
         return stepper.results()
 
-    def sample_block(self, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
+    def sample_block(self, network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
         w1, b1, w2, b2 = tensors
         rows, passes = len(x), len(masks[0])
         samples = x.new_empty(1, rows, passes)

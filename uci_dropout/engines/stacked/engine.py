@@ -72,14 +72,14 @@ class TorchEngine:
         tensors = network.tensors(place(weights))
         for block in place(x).split(max(1, self.room // passes)):
             with self.selected():
-                samples = self.sample_block(tensors, block, masks)
+                samples = self.sample_block(network, tensors, block, masks)
             yield samples.numpy() if self.device == "cpu" else samples
 
-    def sample_block(self, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
+    def sample_block(self, network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
         at_once = max(1, self.room // (len(x) * max(mask.shape[1] for mask in masks)))
         groups = zip(*(mask[:, None].split(at_once) for mask in masks), strict=True)
         return (
-            torch.cat([forward(tensors, x, group) for group in groups])
+            torch.cat([forward(network, tensors, x, group) for group in groups])
             .permute(2, 1, 0)
             .contiguous()
         )
@@ -92,7 +92,8 @@ class TorchEngine:
 
 def _stack_key(fit: Fit) -> Hashable:
     shape = fit.network.sizes, len(fit.x), fit.epochs, fit.batch_size
-    return *shape, fit.optimizer.algorithm, fit.optimizer.schedule
+    kind = fit.network.activation, fit.scale_floor is None
+    return *shape, *kind, fit.optimizer.algorithm, fit.optimizer.schedule
 
 
 class TorchObjective:

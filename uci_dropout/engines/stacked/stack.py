@@ -13,15 +13,22 @@ from torch import Tensor
 
 from uci_dropout.engines.fit import Fit
 from uci_dropout.engines.stacked.hashing import draw, is_kept, new_key, shuffled, threshold
+from uci_dropout.engines.stacked.losses import mixture_loss, squared_error
+from uci_dropout.network import Network
 from uci_dropout.seeds import Stream
 
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu,
+    "silu": torch.nn.functional.silu,
+    "step": lambda x: x.sign().relu(),
+}
 MOST_STEPS_PER_STRETCH = 20_000
 Shuffle = Callable[[Tensor, Tensor, int], Tensor]
 
 
 class Batch(NamedTuple):
     x: Tensor  # networks x rows x features
-    y: Tensor  # networks x rows x outputs
+    y: Tensor  # networks x rows x targets
     shares: Tensor  # each row's share of the loss
     masks: list[Tensor]  # for each layer, networks x rows x inputs: 0, or 1 / (1 - dropout)
 
@@ -44,6 +51,7 @@ class Stack:
             [fit.network.initial_weights(fit.seed) for fit in fits], np.float32
         )
         self.penalties = self.tensor([fit.penalty for fit in fits], np.float32)
+        self.floors = self.tensor([fit.scale_floor or 0 for fit in fits], np.float32)
         rates = np.array([fit.network.dropouts for fit in fits])
         self.thresholds = self.tensor(np.vectorize(threshold)(rates), np.int32)
         self.scales = self.tensor(1 / (1 - rates), np.float32)
@@ -80,7 +88,7 @@ class Stack:
     def batch(self) -> Batch:
         sizes = self.first.network.sizes
         chosen = self.order[:, self.step % self.order.shape[1]][:, 0]
-        x, y = self.table[self.sources[:, None], chosen].split([sizes[0], sizes[-1]], -1)
+        x, y = self.table[self.sources[:, None], chosen].tensor_split([sizes[0]], -1)
         keys = draw(self.keys[Stream.MASKS], self.step.int())[:, None, None]
         masks = dropout_masks(keys, self.batch_size, sizes, self.thresholds, self.scales)
         return Batch(x, y, self.shares[self.step % len(self.shares)], masks)
@@ -95,7 +103,11 @@ class Stack:
         with torch.enable_grad():
             theta = self.theta.detach().requires_grad_()
             tensors = self.first.network.tensors(theta)
-            errors = (forward(tensors, batch.x, batch.masks) - batch.y).square().mean(-1)
+            outputs = forward(self.first.network, tensors, batch.x, batch.masks)
+            if self.first.scale_floor is None:
+                errors = squared_error(outputs, batch.y)
+            else:
+                errors = mixture_loss(outputs, batch.y, self.floors[:, None, None])
             squares = sum(weights.square().sum((1, 2)) for weights in tensors[::2])
             losses = (errors * batch.shares).sum(-1) + self.penalties * squares
             return losses.detach(), torch.autograd.grad(losses.sum(), theta)[0]
@@ -114,8 +126,9 @@ def dropout_masks(
     ]
 
 
-def forward(tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
+def forward(network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
+    activation = ACTIVATIONS[network.activation]
     for layer, mask in enumerate(masks):
         weights, biases = tensors[2 * layer : 2 * layer + 2]
-        x = (x.relu() if layer else x) * mask @ weights + biases.unsqueeze(-2)
+        x = (activation(x) if layer else x) * mask @ weights + biases.unsqueeze(-2)
     return x

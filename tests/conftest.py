@@ -1,0 +1,59 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+_NAMED = os.environ.get("UCI_DROPOUT_DATA")
+REFERENCE = Path(_NAMED or Path(__file__).parents[2] / "shared" / "UCI_Datasets").resolve()
+
+
+@pytest.fixture(autouse=True)
+def sealed(tmp_path, monkeypatch):
+    """No test sees the user's data, cache or runs, or can download from anywhere but loopback."""
+    monkeypatch.delenv("UCI_DROPOUT_DATA", raising=False)
+    monkeypatch.setenv("UCI_DROPOUT_URL", "http://127.0.0.1:9")
+    monkeypatch.setenv("UCI_DROPOUT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def reference():
+    if not REFERENCE.is_dir():
+        pytest.skip("needs a copy of the reference's UCI_Datasets")
+    return REFERENCE
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the command in this process, and returns its status, output and messages."""
+    from helpers import Ran
+
+    from uci_dropout.cli import main
+
+    def run(*words, status=0):
+        capsys.readouterr()
+        code = main([str(word) for word in words])
+        ran = Ran(*capsys.readouterr())
+        assert code == status, ran.err
+        return ran
+
+    return run
+
+
+@pytest.fixture
+def refused(command):
+    """Runs a command that must fail with one line and no training, and returns that line."""
+
+    def run(*words):
+        ran = command(*words, status=2)
+        (line,) = [line for line in ran.err.splitlines() if not line.startswith(("Compiling", "Downloading"))]
+        assert line.startswith("error: ")
+        assert not ran.out
+        return line
+
+    return run

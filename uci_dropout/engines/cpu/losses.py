@@ -1,0 +1,70 @@
+"""Each loss replaces a chunk's outputs by its slope at them, 0 in the padding, and returns itself."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from uci_dropout.engines.cpu.elementary import exp, log
+from uci_dropout.engines.cpu.jit import LANES, inline
+from uci_dropout.engines.cpu.layers import padded
+from uci_dropout.engines.cpu.tile_type import where
+from uci_dropout.engines.cpu.tiles import collapse, first_lanes, load, store, zeros
+from uci_dropout.network import LOG_LIMIT
+
+
+@inline
+def squared_error(outputs: np.ndarray, targets: np.ndarray, rows: int, share: float) -> float:
+    squares = zeros(1, LANES)
+    for output in range(len(outputs)):
+        for row in range(0, padded(rows), LANES):
+            error = load(outputs, output, row, 1, LANES) - load(targets, output, row, 1, LANES)
+            error = where(first_lanes(rows - row, LANES), error, 0.0)
+            squares += error * error
+            store(outputs, output, row, error * (2 * share))
+    return share * collapse(squares)
+
+
+@inline
+def _component(outputs: np.ndarray, k: int, row: int, y: Any, floor: float) -> Any:
+    """Component k's weight before normalising, its scale, and how many scales away y is."""
+    count = len(outputs) // 3
+    log_scale, logit = load(outputs, count + k, row, 1, LANES), load(outputs, 2 * count + k, row, 1, LANES)
+    scale = floor + exp(min(max(log_scale, -LOG_LIMIT), LOG_LIMIT))
+    weight = exp(min(max(logit, -LOG_LIMIT), LOG_LIMIT))
+    return weight, scale, (y - load(outputs, k, row, 1, LANES)) / scale
+
+
+@inline
+def _store_if_unclipped(logs: np.ndarray, k: int, row: int, slope: Any) -> None:
+    store(logs, k, row, where(abs(load(logs, k, row, 1, LANES)) < LOG_LIMIT, slope, 0.0))
+
+
+@inline
+def mixture_loss(outputs: np.ndarray, targets: np.ndarray, rows: int, share: float, floor: float) -> float:
+    """`network.mixture_parts` and `stacked.losses.mixture_loss` are the definition."""
+    count = len(outputs) // 3
+    means, scales, logits = outputs, outputs[count:], outputs[2 * count :]
+    total = zeros(1, LANES)
+    for row in range(0, padded(rows), LANES):
+        y = load(targets, 0, row, 1, LANES)
+        mass, spread, closest = zeros(1, LANES), zeros(1, LANES), zeros(1, LANES) + math.inf
+        for k in range(count):
+            weight, scale, z = _component(outputs, k, row, y, floor)
+            mass, spread, closest = mass + weight, spread + weight * scale, min(closest, z * z)
+
+        density = zeros(1, LANES)  # times exp(closest / 2), so that it cannot underflow
+        for k in range(count):
+            weight, scale, z = _component(outputs, k, row, y, floor)
+            density += weight / scale * exp(0.5 * (closest - z * z))
+
+        emphasis = where(first_lanes(rows - row, LANES), spread / mass * share, 0.0)
+        total += emphasis * (0.5 * (closest + math.log(2 * math.pi)) - log(density / mass))
+        for k in range(count):
+            weight, scale, z = _component(outputs, k, row, y, floor)
+            blame = weight / scale * exp(0.5 * (closest - z * z)) / density
+            blame = emphasis * where(blame < 1e-12, 0.0, blame)
+            store(means, k, row, -blame * z / scale)
+            _store_if_unclipped(scales, k, row, blame * (1 - z * z) * (1 - floor / scale))
+            _store_if_unclipped(logits, k, row, emphasis * weight / mass - blame)
+    return collapse(total)

@@ -1,0 +1,22 @@
+"""The loss of each row, from a network's outputs."""
+
+import math
+
+from torch import Tensor
+
+from uci_dropout.network import mixture_parts
+
+
+def squared_error(outputs: Tensor, y: Tensor) -> Tensor:
+    return (outputs - y).square().mean(-1)
+
+
+def mixture_loss(outputs: Tensor, y: Tensor, floor: Tensor) -> Tensor:
+    """The negative log density, weighted by the row's mean scale.
+
+    Unweighted, rows that are fitted well drown out the rest, and the mean is learnt badly there.
+    """
+    means, scales, weights = mixture_parts(outputs, floor)
+    logs = (weights / scales).log() - 0.5 * ((y - means) / scales).square()
+    emphasis = (weights * scales).sum(-1).detach()
+    return emphasis * (0.5 * math.log(2 * math.pi) - logs.logsumexp(-1))
