@@ -51,7 +51,11 @@ def refused(command):
 
     def run(*words):
         ran = command(*words, status=2)
-        (line,) = [line for line in ran.err.splitlines() if not line.startswith(("Compiling", "Downloading"))]
+        (line,) = [
+            line
+            for line in ran.err.splitlines()
+            if not line.startswith(("Compiling", "Downloading"))
+        ]
         assert line.startswith("error: ")
         assert not ran.out
         return line

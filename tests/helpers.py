@@ -40,12 +40,23 @@ def process(*words, **options):
     )
 
 
-def make_fit(sizes=(5, 12, 1), rows=70, batch_size=32, epochs=2, rates=(0.1, 0.2), activation="relu", seed=0, **more):
+def make_fit(
+    sizes=(5, 12, 1),
+    rows=70,
+    batch_size=32,
+    epochs=2,
+    rates=(0.1, 0.2),
+    activation="relu",
+    seed=0,
+    **more,
+):
     random = np.random.default_rng(seed)
     x = random.standard_normal((rows, sizes[0]), np.float32)
     targets = sizes[-1] if more.get("scale_floor") is None else 1
     y = np.abs(x[:, :1]) + 0.3 * random.standard_normal((rows, targets), np.float32)
-    return Fit(x, y, Network(tuple(sizes), *rates, activation), 1e-3, epochs, batch_size, (seed,), **more)
+    return Fit(
+        x, y, Network(tuple(sizes), *rates, activation), 1e-3, epochs, batch_size, (seed,), **more
+    )
 
 
 def make_folder(path, rows=60, **files):
@@ -75,7 +86,9 @@ def fused_steps(fit):
         draw(net, batches, batch)
         count, keep = fit.batch_sizes[batch], []
         for first, size in zip(net.first_blocks, fit.network.sizes[:-1], strict=False):
-            bits = np.unpackbits(net.mask_bytes[first:], count=size * padded(count), bitorder="little")
+            bits = np.unpackbits(
+                net.mask_bytes[first:], count=size * padded(count), bitorder="little"
+            )
             keep.append(bits.reshape(size, -1).T[:count])
         yield Step(batches.order[batch * batches.size :][:count].astype(int), keep, noise[step])
 
@@ -94,7 +107,10 @@ def stacked_steps(fit):
 
 def initial_parameters(fit):
     theta = fit.network.initial_weights(fit.seed)
-    return [torch.tensor(each, dtype=torch.float64, requires_grad=True) for each in fit.network.tensors(theta)]
+    return [
+        torch.tensor(each, dtype=torch.float64, requires_grad=True)
+        for each in fit.network.tensors(theta)
+    ]
 
 
 def flat(tensors):
@@ -102,11 +118,17 @@ def flat(tensors):
 
 
 def plain_forward(network, parameters, x, keep):
-    activation = {"relu": torch.relu, "silu": torch.nn.functional.silu, "step": lambda z: (z > 0) + 0 * z}
+    activation = {
+        "relu": torch.relu,
+        "silu": torch.nn.functional.silu,
+        "step": lambda z: (z > 0) + 0 * z,
+    }
     h = torch.tensor(x, dtype=torch.float64)
     for layer, rate in enumerate(network.dropouts):
         h = activation[network.activation](h) if layer else h
-        h = (h * torch.tensor(keep[layer]) / (1 - rate)) @ parameters[2 * layer] + parameters[2 * layer + 1]
+        h = (h * torch.tensor(keep[layer]) / (1 - rate)) @ parameters[2 * layer] + parameters[
+            2 * layer + 1
+        ]
     return h
 
 
@@ -141,7 +163,13 @@ class ByFormula:
     """Keras's Adam and the AdamS family, as their sources state them."""
 
     def __init__(self, name, parameters, lr=1e-3, betas=(0.9, 0.999), weight_decay=0, **options):
-        self.name, self.parameters, self.lr, self.betas, self.decay = name, parameters, lr, betas, weight_decay
+        self.name, self.parameters, self.lr, self.betas, self.decay = (
+            name,
+            parameters,
+            lr,
+            betas,
+            weight_decay,
+        )
         self.eta = options.get("eta", {"adams": 1e-4, "adamucb": 0.01, "adamcb": 5e-5}.get(name))
         self.eps = options.get("eps", 1e-7 if name == "adam" else 1e-8)
         self.decoupled, self.amsgrad = options.get("decoupled_weight_decay"), options.get("amsgrad")
@@ -166,7 +194,9 @@ class ByFormula:
         for i, theta in enumerate(self.parameters):
             if self.decoupled:
                 theta *= 1 - self.lr * self.decay
-            g = self.weight(loss, step.noise[i]) * (theta.grad + (0 if self.decoupled else self.decay * theta))
+            g = self.weight(loss, step.noise[i]) * (
+                theta.grad + (0 if self.decoupled else self.decay * theta)
+            )
             self.m[i], self.v[i] = b1 * self.m[i] + (1 - b1) * g, b2 * self.v[i] + (1 - b2) * g**2
             self.peak[i] = torch.maximum(self.peak[i], self.v[i]) if self.amsgrad else self.v[i]
             size = self.lr * math.sqrt(1 - b2**self.t) / (1 - b1**self.t)

@@ -54,14 +54,17 @@ def fits(draw):
 @example(fit=make_fit((1, 1, 1), rows=3, batch_size=1))
 @example(fit=make_fit((9, 64, 64, 9), rows=200, activation="silu", scale_floor=1e-3))
 def test_loss_and_gradient_match_autograd(name, fit):
-    objective = FusedObjective(fit) if name == "fused" else TorchObjective(Stack([fit], "cpu", 2**12))
+    objective = (
+        FusedObjective(fit) if name == "fused" else TorchObjective(Stack([fit], "cpu", 2**12))
+    )
     for number, step in zip(range(fit.batches + 1), ENGINES[name][1](fit), strict=False):
         parameters = initial_parameters(fit)
         expected = plain_loss(fit, parameters, step)
         gradient = flat(torch.autograd.grad(expected, parameters))
         objective.start_step(number)
-        assert objective.evaluate().item() == pytest.approx(expected.item(), rel=1e-4)
-        np.testing.assert_allclose(objective.gradient, gradient, atol=1e-4 * np.abs(gradient).max())
+        losses, gradients = objective.evaluate(fit.network.initial_weights(fit.seed)[None], True)
+        assert losses[0] == pytest.approx(expected.item(), rel=1e-4)
+        np.testing.assert_allclose(gradients[0], gradient, atol=1e-4 * np.abs(gradient).max())
 
 
 @pytest.mark.parametrize("name", ENGINES)
@@ -101,7 +104,9 @@ def test_a_rows_passes_do_not_depend_on_its_neighbours():
     sample = partial(FusedEngine().sample, fit.network, fit.network.initial_weights((0,)))
     together = np.concatenate(list(sample(fit.x, 5000, (0,))), 1)
     for row in (0, 70, 149):
-        np.testing.assert_array_equal(next(sample(fit.x[[row]], 5000, (0,)))[:, 0], together[:, row])
+        np.testing.assert_array_equal(
+            next(sample(fit.x[[row]], 5000, (0,)))[:, 0], together[:, row]
+        )
 
 
 def test_a_stack_trains_each_network_as_if_alone():

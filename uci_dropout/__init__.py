@@ -7,12 +7,25 @@ if TYPE_CHECKING:
     from uci_dropout.api import benchmark
     from uci_dropout.datasets import load_dataset
     from uci_dropout.errors import InputError
+    from uci_dropout.estimators import DropoutEnsembleRegressor, MCDropoutRegressor
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "benchmark", "load_dataset"]
+__all__ = [
+    "DropoutEnsembleRegressor",
+    "InputError",
+    "MCDropoutRegressor",
+    "benchmark",
+    "load_dataset",
+]
 
 # Imported on first use, so that the command starts without the libraries it does not need.
-_HOMES = {"InputError": "errors", "benchmark": "api", "load_dataset": "datasets"}
+_HOMES = {
+    "DropoutEnsembleRegressor": "estimators",
+    "MCDropoutRegressor": "estimators",
+    "InputError": "errors",
+    "benchmark": "api",
+    "load_dataset": "datasets",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uci_dropout import progress
-from uci_dropout.datasets import load_datasets
-from uci_dropout.datasets.loading import Source
+from uci_dropout.datasets import Dataset, load_datasets
+from uci_dropout.datasets.loading import READING, Source
 from uci_dropout.errors import require_choice
 from uci_dropout.protocol.plan import Execution, Plan, make_plans
 from uci_dropout.protocol.runner import execute
@@ -39,8 +39,7 @@ def benchmark(
     import pandas as pd
 
     with progress.messages(verbose):
-        settings, execution = sort_options(options)
-        plans = make_plans(load_datasets(dataset, data_dir), settings, execution)
+        plans, execution = plan_runs(dataset, data_dir, options)
         results = []
         for result in run_plans(plans, execution, data_dir, verbose):
             progress.log.info("%s", summarise(result))
@@ -50,16 +49,25 @@ def benchmark(
     return frame
 
 
-def sort_options(options: dict[str, Any]) -> tuple[Settings, Execution]:
-    setting_names, execution_names = (
-        [field.name for field in fields(kind)] for kind in (Settings, Execution)
-    )
-    for name in options:
-        require_choice("option", name, setting_names + execution_names)
-    settings = Settings(**{name: options[name] for name in setting_names if name in options})
-    return settings, Execution(
-        **{name: options[name] for name in execution_names if name in options}
-    )
+def plan_runs(
+    names: Source | Sequence[Source], data_dir: str | Path | None, *variants: dict[str, Any]
+) -> tuple[list[Plan], Execution]:
+    """Plans for each dataset under each variant of the options. They share data and workers."""
+    groups = READING, *([field.name for field in fields(kind)] for kind in (Settings, Execution))
+    datasets: list[Dataset] = []
+    plans = []
+    for options in variants:
+        for name in options:
+            require_choice("option", name, [name for group in groups for name in group])
+        reading, settings, running = (
+            {name: options[name] for name in group if name in options} for group in groups
+        )
+        datasets, execution = (
+            datasets or load_datasets(names, data_dir, **reading),
+            Execution(**running),
+        )
+        plans += make_plans(datasets, Settings(**settings), execution)
+    return plans, execution
 
 
 def run_plans(

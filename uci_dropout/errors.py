@@ -1,8 +1,11 @@
 """The one exception that means "fix your input", as opposed to a bug."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
+from typing import Any, TypeVar
+
+Number = TypeVar("Number", int, float)
 
 
 class InputError(ValueError):
@@ -40,3 +43,22 @@ def require_choice(name: str, value: str, choices: Collection[str]) -> str:
     if value not in choices:
         raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
     return value
+
+
+def require_not_negative(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"{name} must be a finite number, 0 or above, not {value!r}")
+    return float(value)
+
+
+def require_numbers(
+    name: str, values: Any, check: Callable[[str, object], Number]
+) -> tuple[Number, ...] | None:
+    """One number or several, checked, sorted and without repeats. None stays None."""
+    if values is None:
+        return None
+    listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    numbers = sorted({check(name, value) for value in listed})
+    if not numbers:
+        raise InputError(f"{name} needs at least one value")
+    return tuple(numbers)

@@ -1,11 +1,14 @@
 """Writing files so that a crash leaves the old one or the new one, and finding shipped ones."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from uci_dropout.errors import InputError
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries data/ inside the package; a checkout has it alongside.
@@ -24,3 +27,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_output(path: Path, *inputs: Path) -> None:
+    """Fail now, and not after the work, if `path` cannot or should not be written."""
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"writing {path} would overwrite an input")
+    if path.exists() and not path.is_file():
+        raise InputError(f"cannot write {path}: it is not an ordinary file")
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error

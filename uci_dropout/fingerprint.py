@@ -12,7 +12,18 @@ import joblib
 import numpy as np
 
 PACKAGE = Path(__file__).parent
-OUTSIDE_RESULTS = ("cli", "report", "api.py", "progress.py", "__main__.py", "__init__.py")
+OUTSIDE_RESULTS = (
+    "cli",
+    "report",
+    "api.py",
+    "estimators.py",
+    "model_file.py",
+    "optim.py",
+    "prediction.py",
+    "progress.py",
+    "__main__.py",
+    "__init__.py",
+)
 LIBRARIES = (Path(sysconfig.get_path("stdlib")), PACKAGE)
 
 

@@ -51,3 +51,7 @@ def _run_file(path: Path) -> ModuleType:
 def name_of(thing: Any) -> str:
     inner = thing.func if isinstance(thing, partial) else thing
     return str(getattr(inner, "__name__", type(inner).__name__))
+
+
+def short_name(thing: Any) -> str:
+    return thing.rpartition(":")[2] if isinstance(thing, str) else name_of(thing)

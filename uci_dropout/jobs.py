@@ -1,13 +1,13 @@
 """The unit of work: train a network, make a model of it, and score that on held-out rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from uci_dropout import metrics
 from uci_dropout.engines.fit import Engine, Fit, Tick, Trained
-from uci_dropout.model import Predictor
+from uci_dropout.model import Blueprint, Model, Predictor
 from uci_dropout.predictive import Mixture
 from uci_dropout.seeds import Seed, Stream, generator
 
@@ -15,13 +15,13 @@ from uci_dropout.seeds import Seed, Stream, generator
 @dataclass(frozen=True, eq=False)
 class Job:
     fit: Fit
-    make_model: Callable[[np.ndarray], Predictor]  # from the trained weights
+    blueprint: Blueprint
     validation: tuple[np.ndarray, np.ndarray] | None = None  # x and y, in their own units
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    model: Predictor | None  # None if training diverged or the scores are not finite
+    model: Model | None  # None if training diverged or the scores are not finite
     losses: np.ndarray
     scores: dict[str, float]  # on the validation rows
 
@@ -34,7 +34,7 @@ def run_jobs(jobs: Sequence[Job], engine: Engine, tick: Tick) -> list[Outcome]:
 def _outcome(job: Job, trained: Trained, engine: Engine, tick: Tick) -> Outcome:
     if trained.diverged:
         return Outcome(None, trained.losses, {})
-    model = job.make_model(trained.weights)
+    model = job.blueprint.build(job.fit, trained.weights)
     if job.validation is None:
         return Outcome(model, trained.losses, {})
     x, y = job.validation

@@ -57,9 +57,9 @@ def _with_targets(blocks: Iterable[Mixture], y: np.ndarray) -> Iterator[tuple[Mi
 
 def brief_scores(rows: Mapping[str, np.ndarray]) -> dict[str, float]:
     return {
-        "rmse": _rms(rows["mean"] - rows["target"]),
+        "rmse": rms(rows["mean"] - rows["target"]),
         "ll": float(rows["log_density"].mean()),
-        "one_pass_rmse": _rms(rows["one_pass"] - rows["target"]),
+        "one_pass_rmse": rms(rows["one_pass"] - rows["target"]),
     }
 
 
@@ -89,5 +89,5 @@ def mean_and_error(values: Iterable[float]) -> tuple[float, float]:
     return float(array.mean()), float(array.std() / np.sqrt(len(array)))
 
 
-def _rms(errors: np.ndarray) -> float:
+def rms(errors: np.ndarray) -> float:
     return float(np.sqrt(np.mean(errors**2)))

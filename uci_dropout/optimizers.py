@@ -8,11 +8,19 @@ from typing import Any
 import numpy as np
 
 from uci_dropout import fingerprint
-from uci_dropout.engines.fit import Engine, Fit, Optimizer
-from uci_dropout.errors import InputError, one_line, require_choice, require_positive
+from uci_dropout.engines.fit import SWARM, Engine, Fit, Optimizer
+from uci_dropout.errors import (
+    InputError,
+    one_line,
+    require_choice,
+    require_not_negative,
+    require_positive,
+)
 from uci_dropout.imports import load_object, name_of
 from uci_dropout.rules import RULES, Rule
 from uci_dropout.schedules import Schedule
+
+BUILT_IN = {**RULES, SWARM: SWARM}
 
 
 class OptimizerSpace:
@@ -29,7 +37,11 @@ class OptimizerSpace:
         self.name = optimizer if isinstance(optimizer, str) else name_of(optimizer)
         self.algorithm = _find(optimizer)
         self.schedule = schedule or Schedule()
-        self.scales = None if layer_lr_scale is None else tuple(map(_scale, layer_lr_scale))
+        self.scales = (
+            None
+            if layer_lr_scale is None
+            else tuple(require_not_negative("each layer-lr-scale", each) for each in layer_lr_scale)
+        )
         self.axes = {
             name: value if isinstance(value, list) else [value]
             for name, value in sorted((options or {}).items())
@@ -62,11 +74,22 @@ class OptimizerSpace:
     def build(self, options: Mapping[str, Any]) -> Optimizer:
         return Optimizer(self.algorithm, options, self.schedule, self.scales)
 
-    def require_layers(self, layers: int) -> None:
+    @property
+    def holds_gil(self) -> bool:
+        return not isinstance(self.algorithm, Rule)
+
+    def require_network(self, layers: int, activation: str) -> None:
         if self.scales is not None and len(self.scales) != layers:
             raise InputError(
                 f"layer-lr-scale needs {layers} values, one for each layer and the output"
             )
+        if self.algorithm == SWARM:
+            from uci_dropout.engines.swarming import Swarm
+
+            if self.scales is not None:
+                raise InputError("the swarm has one step for all layers, so no layer-lr-scale")
+            for options in self.combinations():
+                Swarm.of(options, activation)
 
     def rehearse(self, fit: Fit, engine: Engine) -> None:
         """Compile for `fit`, and take a step under each combination of a user's own optimizer."""
@@ -84,7 +107,7 @@ class OptimizerSpace:
 
     @property
     def _is_builtin(self) -> bool:
-        return any(self.algorithm is rule for rule in RULES.values())
+        return any(self.algorithm is each for each in BUILT_IN.values())
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -110,15 +133,11 @@ def plain(value: object) -> object:
     return value if isinstance(value, str | int | float | None) else name_of(value)
 
 
-def _scale(value: object) -> float:
-    return 0.0 if value == 0 else require_positive("each layer-lr-scale", value)
-
-
 def _find(optimizer: Any) -> Any:
     if isinstance(optimizer, str):
         if ":" not in optimizer:
-            require_choice("optimizer", optimizer, [*RULES, "module:Class", "file.py:Class"])
-            return RULES[optimizer]
+            require_choice("optimizer", optimizer, [*BUILT_IN, "module:Class", "file.py:Class"])
+            return BUILT_IN[optimizer]
         optimizer = load_object(optimizer)
     if not (isinstance(optimizer, Rule) or callable(optimizer)):
         raise InputError(

@@ -13,7 +13,7 @@ import joblib
 
 from uci_dropout import fingerprint
 from uci_dropout.engines.fit import Engine, Tick, ignore
-from uci_dropout.errors import InputError
+from uci_dropout.errors import InputError, require_whole
 from uci_dropout.jobs import Job, Outcome, run_jobs
 
 Result = TypeVar("Result")
@@ -78,9 +78,7 @@ class Workers:
             shares = (sets[device :: self.count] for device in range(min(self.count, len(sets))))
             return [[job for group in share for job in group] for share in shares]
         # A stack's last bits depend on who is in it, so that must not depend on the workers.
-        stacked = self.engines[0].name == "torch" and not any(
-            job.fit.optimizer.is_plugin for job in jobs
-        )
+        stacked = self.engines[0].name == "torch" and all(job.fit.optimizer.is_rule for job in jobs)
         groups = sets if stacked else [[job] for job in jobs]
         return sorted(groups, key=lambda group: -sum(job.fit.work for job in group))
 
@@ -89,6 +87,10 @@ class Workers:
         local = self.backend == "threading" or (self.backend == "loky" and self.count == 1)
         source = fingerprint.of_source() if self.backend == "dask" else None
         results = {}
+        if local and (
+            self.count == 1 or len(tasks) < 2
+        ):  # a pool would cost more than a prediction
+            return [task(self.engines[0], self.tick) for task in tasks]
         with stoppable(self.tick) as tick:
             calls = (
                 joblib.delayed(_call)(
@@ -147,6 +149,14 @@ def stoppable(tick: Tick) -> Iterator[Tick]:
 def cores() -> int:
     """The physical cores that this process may use, within affinity and container limits."""
     return int(joblib.cpu_count(only_physical_cores=True))
+
+
+def count(jobs: int | None) -> int:
+    """The workers that a user asks for. None or -1 means one for each core, and -2 one fewer."""
+    jobs = -1 if jobs is None else require_whole("jobs", jobs, -4096, 4096)
+    if not jobs:
+        raise InputError("jobs cannot be 0")
+    return jobs if jobs > 0 else max(1, cores() + 1 + jobs)
 
 
 @contextmanager

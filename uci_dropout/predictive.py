@@ -5,6 +5,7 @@ and comes out of its methods is NumPy float64, in the target's own units.
 """
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -68,6 +69,14 @@ class Mixture:
         rows = self._xp.arange(len(self), device=self.means.device)
         picked = self.means[rows, self._xp.asarray(chosen, device=self.means.device)]
         return self.offset + self.unit * _host(picked)
+
+    def sample(self, count: int, random: np.random.Generator) -> np.ndarray:
+        """Rows x count draws of the target."""
+        parts = self.means, self.scales, self._array(1.0) if self.weights is None else self.weights
+        means, scales, weights = np.broadcast_arrays(*map(_host, parts))
+        chosen = np.array([random.choice(len(row), count, p=row / row.sum()) for row in weights])
+        mean, scale = (np.take_along_axis(each, chosen, 1) for each in (means, scales))
+        return self.offset + self.unit * random.normal(mean, scale)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         few = self.condensed
@@ -161,6 +170,30 @@ class Mixture:
     def _place(self, y: np.ndarray) -> Array:
         standardised = (np.asarray(y, float)[:, None] - self.offset) / self.unit
         return self._xp.asarray(standardised, dtype=self.means.dtype, device=self.means.device)
+
+
+def from_samples(means: np.ndarray, scales: np.ndarray) -> Iterator[Mixture]:
+    """Blocks of an equal mixture. `scales` is rows x 1, or like `means`."""
+    pairs = means.shape[1] if scales.shape[1] == 1 else means.shape[1] ** 2  # what CRPS will hold
+    rows = max(1, 2**20 // max(pairs, GROUPS**2))
+    for first in range(0, len(means), rows):
+        yield Mixture(means[first : first + rows], scales[first : first + rows])
+
+
+def stack_rows(blocks: Sequence[Mixture]) -> Mixture:
+    """Blocks with the same units and number of components, as one mixture in NumPy arrays."""
+
+    def stacked(name: str) -> np.ndarray:
+        parts = [np.asarray(to_device(getattr(block, name), "cpu")) for block in blocks]
+        return np.vstack(
+            [
+                np.broadcast_to(part, (len(block), part.shape[1]))
+                for part, block in zip(parts, blocks, strict=True)
+            ]
+        )
+
+    weights = None if blocks[0].weights is None else stacked("weights")
+    return replace(blocks[0], means=stacked("means"), scales=stacked("scales"), weights=weights)
 
 
 def _host(values: Array) -> np.ndarray:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from uci_dropout import __version__
-from uci_dropout.cli import compare, datasets, plot, report, run, table
+from uci_dropout.cli import compare, datasets, fit, plot, predict, report, run, table
 from uci_dropout.errors import InputError
 
 COMMANDS = {
@@ -19,6 +19,8 @@ COMMANDS = {
     "report": report,
     "compare": compare,
     "plot": plot,
+    "fit": fit,
+    "predict": predict,
     "datasets": datasets,
 }
 

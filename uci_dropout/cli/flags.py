@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 from uci_dropout.cli.values import OptionPairs, names, numbers, split_numbers
@@ -45,15 +46,37 @@ def add_layout(parser: argparse.ArgumentParser, *more_formats: str) -> None:
     )
 
 
+def add_file_layout(parser: argparse.ArgumentParser) -> Callable[..., object]:
+    add = parser.add_argument_group(
+        "your own table", argument_default=argparse.SUPPRESS
+    ).add_argument
+    add(
+        "--sep", metavar="CHAR", help="between cells: one character, tab or space (from the header)"
+    )
+    add("--decimal", metavar="CHAR", help="the decimal mark (.)")
+    add("--skip-rows", type=int, metavar="N", help="lines above the header (0)")
+    add("--encoding", metavar="NAME", help="of a text file (utf-8)")
+    return add
+
+
+def add_table(parser: argparse.ArgumentParser, target_required: bool = False) -> None:
+    add = add_file_layout(parser)
+    add("--target", required=target_required, metavar="COLUMN", help="the column to predict")
+    add("--ignore", type=names, metavar="A,B", help="columns to leave out")
+    add("--categorical", type=names, metavar="A,B", help="columns whose numbers are only labels")
+
+
 def add_benchmark(parser: argparse.ArgumentParser) -> None:
     """A flag that is left out is left out of the options too, so that defaults exist once."""
     add_data_dir(parser)
     add_out(parser)
+    add_table(parser)
 
     add = parser.add_argument_group("protocol", argument_default=argparse.SUPPRESS).add_argument
     add("--epochx", "-e", type=int, metavar="N", help="multiplies the dataset's base epochs (100)")
     add("--hidden", "-nh", type=int, metavar="N", help="hidden layers (1)")
     add("--units", type=int, metavar="N", help="units in each hidden layer (50; protein 100)")
+    add("--activation", metavar="NAME", help="relu (default), silu or step")
     add("--dropout", type=numbers, metavar="A,B", help="replaces the grid's rates")
     add("--tau", type=numbers, metavar="A,B", help="replaces the grid's noise precisions")
     add("--trials", type=int, metavar="N", help="of the bayesopt search (12)")
@@ -66,7 +89,8 @@ def add_benchmark(parser: argparse.ArgumentParser) -> None:
     add(
         "--optimizer",
         metavar="NAME",
-        help="adam (default), adamw, sgd, rmsprop, adagrad, adams, adamucb, adamcb, module:Class or file.py:Class",
+        help="adam (default), adamw, sgd, rmsprop, adagrad, adams, adamucb, adamcb, swarm, "
+        "module:Class or file.py:Class",
     )
     add(
         "--optimizer-arg",

@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         dest="datasets",
         required=True,
         metavar="NAME",
-        help="a dataset, a folder, a comma list, or all",
+        help="a dataset, a folder, a table, a comma list, or all",
     )
     parser.add_argument(
         "--search", default="grid", metavar="NAME", help="grid (default), paper or bayesopt"
@@ -21,18 +21,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print one JSON object for each dataset"
     )
+    parser.add_argument(
+        "--method",
+        default="dropout",
+        metavar="NAME",
+        help="dropout (default), ensemble, or your own as file.py:name",
+    )
+    parser.add_argument("--predictions", metavar="FILE", help="score these, and train nothing")
     flags.add_benchmark(parser)
 
 
 def execute(datasets: str, data_dir: str | None, json: bool, **options: Any) -> None:
-    from uci_dropout.api import run_plans, sort_options
-    from uci_dropout.datasets import load_datasets
+    from uci_dropout.api import plan_runs, run_plans
     from uci_dropout.progress import show
-    from uci_dropout.protocol.plan import make_plans
     from uci_dropout.report.summary import summarise
     from uci_dropout.store import to_json
 
-    settings, execution = sort_options(options)
-    plans = make_plans(load_datasets(datasets, data_dir), settings, execution)
+    plans, execution = plan_runs(datasets, data_dir, options)
     for result in run_plans(plans, execution, data_dir):
         show(to_json(result.to_json()) if json else summarise(result))

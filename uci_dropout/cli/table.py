@@ -30,19 +30,14 @@ def execute(
     metrics: str,
     **options: Any,
 ) -> None:
-    from uci_dropout.api import run_plans, sort_options
-    from uci_dropout.datasets import load_datasets
-    from uci_dropout.protocol.plan import make_plans
+    from uci_dropout.api import plan_runs, run_plans
     from uci_dropout.report.tables import render_results
 
-    shown, loaded = values.metric_names(metrics), load_datasets(datasets, data_dir)
-    searches = list(dict.fromkeys(search))
+    shown, searches = values.metric_names(metrics), list(dict.fromkeys(search))
     if "trials" in options and "bayesopt" not in searches:
         raise InputError("trials is a setting of the bayesopt search only")
-    plans = []
-    for name in searches:
-        settings, execution = sort_options(_options_for(name, options, several=len(searches) > 1))
-        plans += make_plans(loaded, settings, execution)
+    variants = (_options_for(name, options, several=len(searches) > 1) for name in searches)
+    plans, execution = plan_runs(datasets, data_dir, *variants)
     results = list(run_plans(plans, execution, data_dir))
     print(render_results(results, shown, format_, with_published=True))
 

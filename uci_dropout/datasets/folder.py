@@ -6,10 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from uci_dropout.datasets.dataset import FEWEST_TRAINING_ROWS, Dataset, Split, make_splits
+from uci_dropout.datasets.dataset import (
+    FEWEST_TRAINING_ROWS,
+    LARGEST_VALUE,
+    Dataset,
+    Split,
+    make_splits,
+)
 from uci_dropout.errors import InputError, require_fraction, require_positive, require_whole
 
-LARGEST_VALUE = 1e100  # its square must stay finite
 MOST_SPLITS = 1000
 
 

@@ -4,42 +4,61 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from uci_dropout.datasets import catalogue
-from uci_dropout.datasets.dataset import Dataset
+from uci_dropout.datasets.dataset import Dataset, make_splits
 from uci_dropout.datasets.folder import read_folder, read_numbers
 from uci_dropout.datasets.sources import fetch
 from uci_dropout.errors import InputError
 
 Source = str | Path | Dataset
+READING = ("target", "sep", "decimal", "skip_rows", "encoding", "ignore", "categorical")
 
 
-def load_dataset(name: Source, data_dir: str | Path | None = None) -> Dataset:
-    """One of the nine by name, or a folder in the reference's layout.
+def load_dataset(
+    name: Source, data_dir: str | Path | None = None, *, target: str | None = None, **reading: Any
+) -> Dataset:
+    """One of the nine by name, a folder in the reference's layout, or a table with its `target`.
 
     The result has the features `x`, the target `y`, and `splits`, a (train, test) pair of row
     numbers for each split. `data_dir` names an offline copy of the reference's UCI_Datasets.
+    A table also takes `sep`, `decimal`, `skip_rows`, `encoding`, `ignore` and `categorical`.
     """
     if isinstance(name, Dataset):
         return name
-    if isinstance(name, str) and (entry := catalogue.find(name)):
-        return _load_entry(entry, data_dir)
     path = Path(name).expanduser()
+    if target is not None:
+        from uci_dropout.datasets.own import read_examples  # needs pandas
+
+        x, y, _ = read_examples(path, target, **reading)
+        return Dataset(path.stem, x, y, make_splits(len(y), 20))
+    entry = catalogue.find(name) if isinstance(name, str) else None
+    if not entry and path.is_file():
+        raise InputError(f"{path} is a file, so name the column to predict with --target")
+    if reading:
+        raise InputError(f"{', '.join(reading)}: only for a table, which needs --target")
+    if entry:
+        return _load_entry(entry, data_dir)
     if not (name and path.is_dir()):
         names = ", ".join(catalogue.CATALOGUE)
-        raise InputError(f"{str(name)!r} is neither a folder nor one of the datasets: {names}, all")
+        raise InputError(
+            f"{str(name)!r} is not a folder, a file or one of the datasets: {names}, all"
+        )
     dataset = read_folder(path)
     entry = catalogue.identify(dataset)
     return replace(dataset, name=entry.name) if entry else dataset
 
 
 def load_datasets(
-    names: Source | Sequence[Source], data_dir: str | Path | None = None
+    names: Source | Sequence[Source], data_dir: str | Path | None = None, **reading: Any
 ) -> list[Dataset]:
     """As `load_dataset`, for a list, a comma list or "all"."""
-    datasets = [load_dataset(name, data_dir) for name in expand_names(names)]
+    datasets = [load_dataset(name, data_dir, **reading) for name in expand_names(names)]
+    if not datasets:
+        raise InputError("name at least one dataset")
     for name, count in Counter(dataset.name for dataset in datasets).items():
         if count > 1:
             raise InputError(f"two of the datasets are called {name}")

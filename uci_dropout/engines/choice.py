@@ -72,8 +72,8 @@ def _gpus(device: str) -> list[str]:
 
 def _obstacle_to_triton(fit: Fit) -> str | None:
     features, *hidden, outputs = fit.network.sizes
-    if fit.optimizer.is_plugin:
-        return "it has no plug-in optimizers"
+    if not fit.optimizer.is_rule:
+        return "it has no swarm and no plug-in optimizers"
     if len(hidden) != 1 or outputs != 1 or fit.network.activation != "relu":
         return "it needs one hidden layer of ReLUs and one output"
     if features > 32 or hidden[0] > 128:

@@ -12,6 +12,7 @@ from uci_dropout.rules import RULES, Rule
 from uci_dropout.schedules import Schedule
 from uci_dropout.seeds import Seed
 
+SWARM = "swarm"
 Tick = Callable[[float], None]  # told of training steps done; raises to stop the training
 
 
@@ -21,14 +22,20 @@ def ignore(steps: float) -> None:
 
 @dataclass(frozen=True)
 class Optimizer:
-    algorithm: Rule | Callable[..., Any] = RULES["adam"]  # or a torch optimizer's class or factory
+    algorithm: Rule | str | Callable[..., Any] = RULES[
+        "adam"
+    ]  # or SWARM, or a torch class or factory
     options: Mapping[str, Any] = field(default_factory=dict)
     schedule: Schedule = field(default_factory=Schedule)
     layer_lr_scale: tuple[float, ...] | None = None
 
     @property
-    def is_plugin(self) -> bool:
-        return not isinstance(self.algorithm, Rule)
+    def is_rule(self) -> bool:
+        return isinstance(self.algorithm, Rule)
+
+    @property
+    def is_swarm(self) -> bool:
+        return bool(self.algorithm == SWARM)
 
     @property
     def rule(self) -> Rule:
@@ -80,7 +87,7 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    weights: np.ndarray
+    weights: np.ndarray  # one vector, or a row for each particle of a swarm
     losses: np.ndarray  # each epoch's mean over rows, penalty included; NaN once training stopped
 
     @property
@@ -106,6 +113,18 @@ class History:
     def losses(self) -> np.ndarray:
         finished = np.arange(len(self._totals)) < self._steps // len(self._shares)
         return np.where(finished, self._totals, np.nan)
+
+
+class Objective(Protocol):
+    """One fit's loss, step by step."""
+
+    def start_step(self, step: int) -> None:
+        """Fix the batch and the masks. Call it for each step in turn."""
+
+    def evaluate(
+        self, cloud: np.ndarray, with_gradients: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The loss, and perhaps its gradient, at each row of `cloud`."""
 
 
 class Engine(Protocol):

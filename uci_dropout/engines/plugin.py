@@ -1,57 +1,47 @@
 """Training one network with anyone's torch optimizer.
 
 The optimizer gets what `nn.Linear` layers would give it: separate tensors, weights shaped
-(outputs, inputs), and a fresh `.grad` after each evaluation. The engine supplies the gradient.
+(outputs, inputs), and a fresh `.grad` after each evaluation. It runs on the CPU, and the engine
+supplies the gradient from whichever device it is on.
 """
 
 import inspect
-import random
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 
-from uci_dropout.engines.fit import Fit, History, Optimizer, Tick, Trained
+from uci_dropout.engines.fit import Fit, History, Objective, Optimizer, Tick, Trained
 from uci_dropout.engines.stacked.threads import single_threaded
 from uci_dropout.errors import InputError
-from uci_dropout.seeds import Seed, Stream, words
+from uci_dropout.seeds import seeding_globals
 
 STEPS_PER_CHECK = 50
 
 
-class Objective(Protocol):
-    theta: torch.Tensor
-    gradient: torch.Tensor
-
-    def start_step(self, step: int) -> None:
-        """Fix the batch and the masks."""
-
-    def evaluate(self) -> torch.Tensor:
-        """The loss at `theta`. Fills `gradient`."""
-
-
 def train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
-    with single_threaded(), _seeded(fit.seed, objective.theta.device), torch.enable_grad():
+    with single_threaded(), seeding_globals(fit.seed), torch.enable_grad():
         return _train(fit, objective, tick)
 
 
 def _train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
-    views = [tensor.t() for tensor in fit.network.tensors(objective.theta)]
-    slopes = [tensor.t() for tensor in fit.network.tensors(objective.gradient)]
-    parameters = [torch.nn.Parameter(_copy(view)) for view in views]
+    theta = fit.network.initial_weights(fit.seed)
+    gradient = np.empty_like(theta)
+    views, slopes = (
+        [tensor.T for tensor in fit.network.tensors(each)] for each in (theta, gradient)
+    )
+    parameters = [torch.nn.Parameter(torch.from_numpy(view.copy())) for view in views]
 
     def publish() -> None:
         for view, parameter in zip(views, parameters, strict=True):
-            view.copy_(parameter.detach())
+            view[...] = parameter.detach().numpy()
 
     def closure() -> torch.Tensor:
         publish()
-        loss = objective.evaluate()
+        losses, gradient[:] = objective.evaluate(theta[None], with_gradients=True)
         for parameter, slope in zip(parameters, slopes, strict=True):
-            parameter.grad = _copy(slope)
-        return loss
+            parameter.grad = torch.from_numpy(slope.copy())
+        return torch.from_numpy(losses.reshape(()))
 
     optimizer = _instantiate(fit.optimizer, parameters)
     schedule = fit.optimizer.schedule
@@ -70,17 +60,13 @@ def _train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
             losses.append(closure())  # some optimizers, such as SAM, expect a gradient to be there
             optimizer.step(closure)
             tick(1)
-        history.record(steps, torch.stack(losses).cpu().numpy())
+        history.record(steps, torch.stack(losses).numpy())
         if not losses[-1].isfinite():
             tick(fit.steps - steps.stop)
             break
     _switch(optimizer, "eval")
     publish()
-    return Trained(objective.theta.cpu().numpy().copy(), history.losses)
-
-
-def _copy(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.clone(memory_format=torch.contiguous_format)
+    return Trained(theta, history.losses)
 
 
 def _instantiate(settings: Optimizer, parameters: list[torch.nn.Parameter]) -> Any:
@@ -115,24 +101,3 @@ def _switch(optimizer: Any, mode: str) -> None:
     """Schedule-free optimizers keep different weights for training and for evaluation."""
     if callable(switch := getattr(optimizer, mode, None)):
         switch()
-
-
-@contextmanager
-def _seeded(seed: Seed, device: torch.device) -> Iterator[None]:
-    """Make an optimizer that draws from a global generator repeatable, and leave no trace."""
-    word = int(words(seed, Stream.NOISE, 1)[0]) >> 32
-    gpus = [device] if device.type == "cuda" else []
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    with torch.random.fork_rng(gpus):
-        random.seed(word)
-        np.random.seed(word)  # noqa: NPY002
-        for generator in (
-            torch.default_generator,
-            *(torch.cuda.default_generators[gpu.index] for gpu in gpus),
-        ):
-            generator.manual_seed(word)
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)  # noqa: NPY002

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from uci_dropout.features import Scaling
 from uci_dropout.methods.dropout import Evaluate
 from uci_dropout.methods.grid import listed_edges
 from uci_dropout.methods.method import Choice, TrainingSet, Trial
-from uci_dropout.model import Scaling
 from uci_dropout.optimizers import OptimizerSpace
 from uci_dropout.seeds import Stream, words
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
+import numpy as np
+
 from uci_dropout.engines.fit import Engine, Fit
-from uci_dropout.errors import require_positive, require_whole
+from uci_dropout.features import Scaling
 from uci_dropout.jobs import Job
+from uci_dropout.methods.architecture import Architecture
 from uci_dropout.methods.method import Choice, Selection, TrainingSet, Trial
-from uci_dropout.model import DropoutModel, Standardised
-from uci_dropout.network import Network
+from uci_dropout.model import Blueprint
 from uci_dropout.optimizers import OptimizerSpace
 from uci_dropout.parallel import Workers
 from uci_dropout.seeds import Seed, Stage
@@ -35,45 +37,36 @@ class Search(Protocol):
     ) -> list[str]: ...
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
+class _Standardised:
+    x: np.ndarray
+    y: np.ndarray
+    x_scaling: Scaling
+    y_scaling: Scaling
+
+    @classmethod
+    def of(cls, rows: TrainingSet) -> "_Standardised":
+        x_scaling, y_scaling = Scaling.of(rows.x), Scaling.of(rows.y)
+        return cls(x_scaling.apply(rows.x), y_scaling.apply(rows.y)[:, None], x_scaling, y_scaling)
+
+
+@dataclass(frozen=True)
 class Dropout:
     search: Search
     optimizers: OptimizerSpace
-    hidden: int
-    units: int
+    architecture: Architecture
     epochs: int
-    batch_size: int
-    lengthscale: float
-    samples: int
-
-    def __post_init__(self) -> None:
-        for name, most in (
-            ("hidden", 32),
-            ("units", 4096),
-            ("batch_size", 2**24),
-            ("samples", 10**6),
-        ):
-            setattr(self, name, require_whole(name, getattr(self, name), 1, most))
-        self.lengthscale = (
-            0.0 if self.lengthscale == 0 else require_positive("lengthscale", self.lengthscale)
-        )
-        require_whole(
-            "hidden layers x units x samples", self.hidden * self.units * self.samples, 1, 2 * 10**8
-        )
-        require_whole("hidden layers x units^2", self.hidden * self.units**2, 1, 5 * 10**7)
-        self.optimizers.require_layers(self.hidden + 1)
+    # The reference's penalty takes tau in the target's units, and would crush a network that
+    # predicts dollars. With this set it takes the standardised target's tau.
+    unit_free_prior: bool
 
     @property
     def holds_gil(self) -> bool:
-        return self.optimizers.build({}).is_plugin
+        return self.optimizers.holds_gil
 
     def describe(self) -> dict[str, Any]:
-        own = {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("search", "optimizers")
-        }
-        return {"method": "dropout", **self.search.describe(), **own, **self.optimizers.describe()}
+        own = {"method": "dropout", "epochs": self.epochs, "unit_free_prior": self.unit_free_prior}
+        return own | self.search.describe() | vars(self.architecture) | self.optimizers.describe()
 
     def rounds(self, training: TrainingSet) -> list[tuple[Fit, int]]:
         inner, whole = (self._example(rows) for rows in (training.hold_out()[0], training))
@@ -85,8 +78,7 @@ class Dropout:
     def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[Selection]:
         if self.search.rounds():
             parts = [
-                (Standardised.of(inner.x, inner.y), held)
-                for inner, held in map(TrainingSet.hold_out, sets)
+                (_Standardised.of(inner), held) for inner, held in map(TrainingSet.hold_out, sets)
             ]
             trials = self.search.run(sets, partial(self._evaluate, parts, workers))
             best = [max(tried, key=lambda trial: trial.ll) for tried in trials]
@@ -94,9 +86,7 @@ class Dropout:
         else:
             trials, choices = [[] for _ in sets], [self.search.first_choice() for _ in sets]
         refits = [
-            self._job(
-                Standardised.of(training.x, training.y), choice, (*training.seed, Stage.REFIT, 0)
-            )
+            self._job(_Standardised.of(training), choice, (*training.seed, Stage.REFIT, 0))
             for training, choice in zip(sets, choices, strict=True)
             if choice
         ]
@@ -112,7 +102,7 @@ class Dropout:
 
     def _evaluate(
         self,
-        parts: Sequence[tuple[Standardised, TrainingSet]],
+        parts: Sequence[tuple[_Standardised, TrainingSet]],
         workers: Workers,
         proposals: Sequence[Sequence[tuple[int, Choice]]],
     ) -> list[list[Trial]]:
@@ -125,20 +115,18 @@ class Dropout:
         return [[Trial(choice, next(outcomes)) for _, choice in choices] for choices in proposals]
 
     def _example(self, training: TrainingSet) -> Fit:
-        return self._job(
-            Standardised.of(training.x, training.y), self.search.first_choice(), training.seed
-        ).fit
+        return self._job(_Standardised.of(training), self.search.first_choice(), training.seed).fit
 
     def _job(
-        self, data: Standardised, choice: Choice, seed: Seed, held: TrainingSet | None = None
+        self, data: _Standardised, choice: Choice, seed: Seed, held: TrainingSet | None = None
     ) -> Job:
         dropout, tau = choice["dropout"], choice["tau"]
-        rows, features = data.x.shape
-        network = Network((features, *[self.units] * self.hidden, 1), dropout, dropout)
-        penalty = self.lengthscale**2 * (1 - dropout) / (2 * rows * tau)
-        optimizer = self.optimizers.build({name: choice[name] for name in self.optimizers.axes})
-        fit = Fit(data.x, data.y, network, penalty, self.epochs, self.batch_size, seed, optimizer)
-        make_model = partial(
-            DropoutModel, network, data.x_scaling, data.y_scaling, tau, self.samples, seed
+        shape, spread = self.architecture, float(data.y_scaling.spread)
+        network = shape.network(data.x.shape[1], dropout, dropout)
+        penalty = shape.penalty(
+            dropout, len(data.x), tau * spread**2 if self.unit_free_prior else tau
         )
-        return Job(fit, make_model, held and (held.x, held.y))
+        optimizer = self.optimizers.build({name: choice[name] for name in self.optimizers.axes})
+        fit = Fit(data.x, data.y, network, penalty, self.epochs, shape.batch_size, seed, optimizer)
+        blueprint = Blueprint(data.x_scaling, data.y_scaling, tau**-0.5 / spread, shape.samples)
+        return Job(fit, blueprint, (held.x, held.y) if held else None)

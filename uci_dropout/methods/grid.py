@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from uci_dropout.features import Scaling
 from uci_dropout.methods.dropout import Evaluate
 from uci_dropout.methods.method import Choice, TrainingSet, Trial
-from uci_dropout.model import Scaling
 from uci_dropout.optimizers import OptimizerSpace
 
 # Times 1 / a pilot's squared error. Dropout explains part of that error, so the best tau is higher.

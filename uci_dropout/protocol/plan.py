@@ -28,12 +28,6 @@ class Execution:
     out: str | Path = "runs"
     fresh: bool = False
 
-    @property
-    def workers(self) -> int:
-        if self.jobs is None or self.jobs == -1:
-            return parallel.cores()
-        return require_whole("jobs", self.jobs, 1, 4096)
-
 
 @dataclass(frozen=True, eq=False)
 class Plan:

@@ -28,7 +28,7 @@ Progress = Callable[[float], AbstractContextManager[Tick]]  # from the total wor
 def execute(plans: Sequence[Plan], execution: Execution, progress: Progress) -> Iterator[Plan]:
     """Yield each plan once its splits are all stored."""
     with ExitStack() as stack:
-        count = execution.workers
+        count = parallel.count(execution.jobs)
         if execution.scheduler and any(plan.todo for plan in plans):
             count = stack.enter_context(parallel.cluster(execution.scheduler))
         teams = [
@@ -92,4 +92,5 @@ def _run_wave(plan: Plan, splits: Sequence[int], workers: Workers) -> None:
 def _score(
     model: Predictor | None, x: np.ndarray, y: np.ndarray, seed: Seed, engine: Engine, tick: Tick
 ) -> tuple[Rows | None, Record]:
-    return model and describe(model, x, y, seed, engine, tick), describe_machine(engine.device)
+    rows = describe(model, x, y, seed, engine, tick) if model else None
+    return rows, describe_machine(engine.device)

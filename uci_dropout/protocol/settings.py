@@ -1,26 +1,30 @@
 """What a user can set, and the method that those settings mean for a dataset."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from uci_dropout.datasets import Dataset, catalogue
 from uci_dropout.errors import (
     InputError,
     require_choice,
     require_fraction,
+    require_numbers,
     require_positive,
     require_whole,
 )
-from uci_dropout.imports import name_of
+from uci_dropout.imports import short_name
+from uci_dropout.methods.architecture import Architecture
 from uci_dropout.methods.bayesopt import DROPOUT_RANGE, BayesOpt
 from uci_dropout.methods.dropout import Dropout, Search
+from uci_dropout.methods.ensemble import Ensemble
 from uci_dropout.methods.grid import Grid
 from uci_dropout.methods.method import Method
+from uci_dropout.methods.own import OwnMethod
+from uci_dropout.methods.selection import Selected
 from uci_dropout.optimizers import OptimizerSpace
 from uci_dropout.schedules import Schedule
 
@@ -33,10 +37,13 @@ class Settings:
     """Everything that affects the results. None means the dataset's or the optimizer's own."""
 
     search: str = "grid"
+    method: Any = "dropout"
+    predictions: str | Path | None = None
     optimizer: Any = "adam"
     epochx: int = 100
     hidden: int = 1
     units: int | None = None
+    activation: str = "relu"
     batch_size: int = 128
     samples: int = 10_000
     dropout: Numbers = None
@@ -51,26 +58,59 @@ class Settings:
     seed: int = 0
 
     def method_for(self, dataset: Dataset) -> Method:
+        if self.predictions is None and self.method == "dropout":
+            return self._dropout(dataset)
+        for name in self._changes().keys() - {
+            "seed",
+            "predictions" if self.predictions else "method",
+        }:
+            kind = "predictions from a file" if self.predictions else f"method {self._method_name}"
+            raise InputError(f"{name.replace('_', '-')} is not a setting of {kind}")
+        if self.predictions is not None:
+            from uci_dropout.methods.submitted import Submitted  # needs pandas
+
+            return Submitted(Path(self.predictions), dataset)
+        if isinstance(self.method, str) and ":" not in self.method:
+            require_choice(
+                "method", self.method, ("dropout", "ensemble", "module:name", "file.py:name")
+            )
+            return Selected(Ensemble())
+        return (
+            Selected(self.method) if isinstance(self.method, Ensemble) else OwnMethod(self.method)
+        )
+
+    def _dropout(self, dataset: Dataset) -> Dropout:
         require_choice("search", self.search, SEARCHES)
         lengthscale = _recorded(dataset).lengthscale if self.search == "paper" else 0.01
-        return Dropout(
-            search=self._search_for(dataset),
-            optimizers=self._optimizers,
+        architecture = Architecture(
             hidden=self.hidden,
             units=dataset.units if self.units is None else self.units,
-            epochs=dataset.base_epochs * require_whole("epochx", self.epochx, 1, 100_000),
+            activation=self.activation,
             batch_size=self.batch_size,
             lengthscale=lengthscale if self.lengthscale is None else self.lengthscale,
             samples=self.samples,
         )
+        self._optimizers.require_network(architecture.hidden + 1, self.activation)
+        epochs = dataset.base_epochs * require_whole("epochx", self.epochx, 1, 100_000)
+        return Dropout(
+            self._search_for(dataset),
+            self._optimizers,
+            architecture,
+            epochs,
+            unit_free_prior=dataset.taus is None,
+        )
+
+    @property
+    def _method_name(self) -> str:
+        return Path(self.predictions).stem if self.predictions else short_name(self.method)
 
     def default_name(self) -> str:
         """The search, then whatever differs from the defaults: grid-adams-epochx10."""
-        parts = [self.search]
+        parts = [self.search if self._method_name == "dropout" else self._method_name]
         for name, value in self._changes().items():
             if name == "optimizer":
-                parts.append(value.rpartition(":")[2] if isinstance(value, str) else name_of(value))
-            elif name != "search":
+                parts.append(short_name(value))
+            elif name not in ("search", "method", "predictions"):
                 parts.append(f"{'' if name in ('schedule', 'optimizer_args') else name}{value}")
         return "-".join(re.sub(r"[^\w.-]+", "_", re.sub(r"[][(){}':]", "", part)) for part in parts)
 
@@ -92,8 +132,8 @@ class Settings:
         )
 
     def _search_for(self, dataset: Dataset) -> Search:
-        dropouts = _numbers("dropout", self.dropout, require_fraction)
-        taus = _numbers("tau", self.tau, require_positive)
+        dropouts = require_numbers("dropout", self.dropout, require_fraction)
+        taus = require_numbers("tau", self.tau, require_positive)
         if self.search == "bayesopt":
             if dropouts and dropouts[0] == 0 < dropouts[-1]:
                 raise InputError("bayesopt searches log dropout, so its range cannot start at 0")
@@ -112,17 +152,6 @@ class Settings:
             )
         recorded = _recorded(dataset)
         return Grid((recorded.dropout,), (recorded.tau,), self._optimizers, "paper")
-
-
-def _numbers(
-    name: str, values: Numbers, check: Callable[[str, object], float]
-) -> tuple[float, ...] | None:
-    if values is None:
-        return None
-    numbers = sorted({check(name, value) for value in np.ravel(values).tolist()})
-    if not numbers:
-        raise InputError(f"{name} needs at least one value")
-    return tuple(numbers)
 
 
 def _recorded(dataset: Dataset) -> catalogue.Recorded:

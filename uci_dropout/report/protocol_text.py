@@ -8,6 +8,8 @@ import numpy as np
 from uci_dropout.report.result import Result
 from uci_dropout.store import Record
 
+ACTIVATIONS = {"relu": "ReLU", "silu": "SiLU", "step": "step"}
+
 
 def describe_protocol(results: Sequence[Result]) -> str:
     """What all experiments share is said once, then what is particular to each."""
@@ -63,7 +65,7 @@ def _describe(result: Result) -> dict[str, str]:
     layers = f"{settings['hidden']} hidden layer{'s' * (settings['hidden'] > 1)}"
     return {
         **phrases,
-        "model": f"MC dropout, {layers} of {settings['units']} ReLU units",
+        "model": f"MC dropout, {layers} of {settings['units']} {ACTIVATIONS[settings['activation']]} units",
         "epochs": f"{settings['epochs']} epochs at batch size {settings['batch_size']}",
         "optimizer": _optimizer(settings),
         "search": _search(result),

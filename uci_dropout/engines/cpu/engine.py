@@ -1,15 +1,15 @@
-"""The fused CPU engine's face: training, sampling, and one step's gradient for plug-ins."""
+"""The fused CPU engine's face: training, sampling, and single steps for other optimizers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from uci_dropout.engines.cpu import sampling, training
-from uci_dropout.engines.cpu.gradient import draw, evaluate, new_batches
+from uci_dropout.engines.cpu.gradient import draw, evaluate_cloud, new_batches
 from uci_dropout.engines.cpu.jit import announcing_compilation
 from uci_dropout.engines.fit import Fit, Tick, Trained, ignore
+from uci_dropout.engines.stepwise import train_stepwise
 from uci_dropout.network import Network
 from uci_dropout.seeds import Seed
 
@@ -21,11 +21,18 @@ class FusedEngine:
 
     def prepare(self, fit: Fit) -> None:
         with announcing_compilation():
-            (trained,) = self.train([fit], ignore)
-            next(self.sample(fit.network, trained.weights, fit.x, 1, fit.seed))
+            self.train([fit], ignore)
+            next(
+                self.sample(fit.network, fit.network.initial_weights(fit.seed), fit.x, 1, fit.seed)
+            )
 
     def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]:
-        return [_train(fit, tick) for fit in fits]
+        return [
+            training.train(fit, tick)
+            if fit.optimizer.is_rule
+            else train_stepwise(fit, FusedObjective(fit), tick)
+            for fit in fits
+        ]
 
     def sample(
         self, network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed
@@ -33,26 +40,22 @@ class FusedEngine:
         return sampling.sample(network, weights, x, passes, seed)
 
 
-def _train(fit: Fit, tick: Tick) -> Trained:
-    if not fit.optimizer.is_plugin:
-        return training.train(fit, tick)
-    from uci_dropout.engines import plugin
-
-    return plugin.train(fit, FusedObjective(fit), tick)
-
-
 class FusedObjective:
     def __init__(self, fit: Fit) -> None:
-        import torch
-
         self._net, self._batches = new_batches(fit)
         self._batches_per_epoch, self._batch = fit.batches, 0
-        self.theta: Any = torch.from_numpy(self._net.theta[: fit.network.size])
-        self.gradient: Any = torch.from_numpy(self._batches.gradient[: fit.network.size])
 
     def start_step(self, step: int) -> None:
         self._batch = step % self._batches_per_epoch
         draw(self._net, self._batches, self._batch)
 
-    def evaluate(self) -> Any:
-        return self.theta.new_full((), np.float32(evaluate(self._net, self._batches, self._batch, True)))
+    def evaluate(
+        self, cloud: np.ndarray, with_gradients: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        cloud = np.ascontiguousarray(cloud, np.float32)
+        losses, gradients = (
+            np.empty(len(cloud), np.float32),
+            np.empty_like(cloud if with_gradients else cloud[:0]),
+        )
+        evaluate_cloud(self._net, self._batches, self._batch, cloud, losses, gradients)
+        return losses, gradients if with_gradients else None

@@ -14,8 +14,8 @@ from uci_dropout.engines.cpu.tiles import collapse, first_lanes, load, store, ze
 from uci_dropout.engines.cpu.workspace import (
     RELU,
     Net,
-    layer_derivatives,
     aligned,
+    layer_derivatives,
     layer_inputs,
     layer_matrix,
     new_net,
@@ -111,6 +111,28 @@ def _propagate_back(net: Net, gradient: np.ndarray, rows: int) -> None:
         into = layer_matrix(net, gradient, layer)
         add_gradient(len(inputs), into.shape[1], (inputs, slopes, rows, into))
         if layer > 0:
-            weights, derivatives = layer_matrix(net, net.theta, layer), layer_derivatives(net, layer)
+            weights, derivatives = (
+                layer_matrix(net, net.theta, layer),
+                layer_derivatives(net, layer),
+            )
             args = weights, slopes, net.activation == RELU, net.scales[layer], derivatives, inputs
             backward(net.sizes[layer], rows, args)
+
+
+@kernel
+def evaluate_cloud(
+    net: Net,
+    batches: Batches,
+    batch: int,
+    cloud: np.ndarray,
+    losses: np.ndarray,
+    gradients: np.ndarray,
+) -> None:
+    """`evaluate` with each row of `cloud` as theta. `gradients` has as many rows, or none."""
+    for particle in range(len(cloud)):
+        for i in range(cloud.shape[1]):
+            net.theta[i] = cloud[particle, i]
+        losses[particle] = evaluate(net, batches, batch, len(gradients) > 0)
+        if len(gradients):
+            for i in range(cloud.shape[1]):
+                gradients[particle, i] = batches.gradient[i]

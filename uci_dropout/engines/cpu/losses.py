@@ -29,7 +29,10 @@ def squared_error(outputs: np.ndarray, targets: np.ndarray, rows: int, share: fl
 def _component(outputs: np.ndarray, k: int, row: int, y: Any, floor: float) -> Any:
     """Component k's weight before normalising, its scale, and how many scales away y is."""
     count = len(outputs) // 3
-    log_scale, logit = load(outputs, count + k, row, 1, LANES), load(outputs, 2 * count + k, row, 1, LANES)
+    log_scale, logit = (
+        load(outputs, count + k, row, 1, LANES),
+        load(outputs, 2 * count + k, row, 1, LANES),
+    )
     scale = floor + exp(min(max(log_scale, -LOG_LIMIT), LOG_LIMIT))
     weight = exp(min(max(logit, -LOG_LIMIT), LOG_LIMIT))
     return weight, scale, (y - load(outputs, k, row, 1, LANES)) / scale
@@ -41,7 +44,9 @@ def _store_if_unclipped(logs: np.ndarray, k: int, row: int, slope: Any) -> None:
 
 
 @inline
-def mixture_loss(outputs: np.ndarray, targets: np.ndarray, rows: int, share: float, floor: float) -> float:
+def mixture_loss(
+    outputs: np.ndarray, targets: np.ndarray, rows: int, share: float, floor: float
+) -> float:
     """`network.mixture_parts` and `stacked.losses.mixture_loss` are the definition."""
     count = len(outputs) // 3
     means, scales, logits = outputs, outputs[count:], outputs[2 * count :]

@@ -12,7 +12,13 @@ import numpy as np
 
 from uci_dropout.engines.cpu.jit import inline, kernel
 from uci_dropout.engines.cpu.layers import NARROW, forward, padded
-from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, WORDS, binary_digits, draw_masks, new_generator
+from uci_dropout.engines.cpu.randomness import (
+    BLOCK_BYTES,
+    WORDS,
+    binary_digits,
+    draw_masks,
+    new_generator,
+)
 from uci_dropout.engines.cpu.tiles import load_transposed, store, tiled
 from uci_dropout.engines.cpu.workspace import (
     Net,
@@ -40,7 +46,9 @@ class Passes(NamedTuple):
     buffer: np.ndarray  # outputs x PASSES x ROWS
 
 
-def sample(network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed) -> Iterator[np.ndarray]:
+def sample(
+    network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed
+) -> Iterator[np.ndarray]:
     plan = _plan(network, weights, draw_keep(network, passes, seed))
     net = new_net(network, weights, new_table(x[:1]), ROWS)
     net.masks.fill(np.iinfo(np.uint64).max)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.ir import IRBuilder as Builder
+from llvmlite.ir import Value
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -17,7 +19,6 @@ from uci_dropout.engines.cpu.jit import inline
 from uci_dropout.engines.cpu.tile_type import Tile, shuffle
 from uci_dropout.portable import Function
 
-Builder, Value = ir.IRBuilder, ir.Value
 Typed = tuple[Any, Callable[..., Any]]  # a signature, and the function that emits its code
 operation = intrinsic(prefer_literal=True)
 

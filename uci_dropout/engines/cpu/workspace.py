@@ -124,4 +124,6 @@ def run_layers(net: Net, layers: int, rows: int, mask_rows: int, first_row: int)
         forward(len(weights), rows, (weights, inputs, is_relu, keep, scale, outputs))
         if is_hidden and not is_relu:
             derivatives = layer_derivatives(net, layer + 1)
-            activate(len(weights), rows, (net.activation == SILU, keep, scale, outputs, derivatives))
+            activate(
+                len(weights), rows, (net.activation == SILU, keep, scale, outputs, derivatives)
+            )

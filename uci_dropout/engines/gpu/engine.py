@@ -68,7 +68,9 @@ class TritonEngine(TorchEngine):
             tick(len(steps) * len(stack.fits))
         return stepper.results()
 
-    def sample_block(self, network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
+    def sample_block(
+        self, network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]
+    ) -> Tensor:
         w1, b1, w2, b2 = tensors
         rows, passes = len(x), len(masks[0])
         samples = x.new_empty(1, rows, passes)

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uci_dropout.engines import plugin
 from uci_dropout.engines.fit import Fit, Tick, Trained, ignore
 from uci_dropout.engines.stacked.hashing import new_key, threshold
 from uci_dropout.engines.stacked.stack import Stack, dropout_masks, forward
 from uci_dropout.engines.stacked.stepper import Stepper
 from uci_dropout.engines.stacked.threads import single_threaded
+from uci_dropout.engines.stepwise import train_stepwise
 from uci_dropout.network import Array, Network
 from uci_dropout.seeds import Seed, Stream
 
@@ -40,7 +40,7 @@ class TorchEngine:
     def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]:
         stacks: dict[Hashable, list[Fit]] = defaultdict(list)
         for fit in fits:
-            stacks[fit if fit.optimizer.is_plugin else _stack_key(fit)].append(fit)
+            stacks[_stack_key(fit) if fit.optimizer.is_rule else fit].append(fit)
         trained: dict[Fit, Trained] = {}
         with self.selected():
             for group in stacks.values():
@@ -49,8 +49,8 @@ class TorchEngine:
         return [trained[fit] for fit in fits]
 
     def train_stack(self, stack: Stack, tick: Tick) -> list[Trained]:
-        if stack.first.optimizer.is_plugin:
-            return [plugin.train(stack.first, TorchObjective(stack), tick)]
+        if not stack.first.optimizer.is_rule:
+            return [train_stepwise(stack.first, TorchObjective(stack), tick)]
         stepper = Stepper(stack)
         return stepper.run(
             stepper.captured_step() if self.on_gpu and self.capture else stepper.step, tick
@@ -75,7 +75,9 @@ class TorchEngine:
                 samples = self.sample_block(network, tensors, block, masks)
             yield samples.numpy() if self.device == "cpu" else samples
 
-    def sample_block(self, network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
+    def sample_block(
+        self, network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]
+    ) -> Tensor:
         at_once = max(1, self.room // (len(x) * max(mask.shape[1] for mask in masks)))
         groups = zip(*(mask[:, None].split(at_once) for mask in masks), strict=True)
         return (
@@ -99,7 +101,6 @@ def _stack_key(fit: Fit) -> Hashable:
 class TorchObjective:
     def __init__(self, stack: Stack) -> None:
         self._stack, self._stretches = stack, stack.stretches()
-        self.theta, self.gradient = stack.theta[0], torch.zeros_like(stack.theta[0])
 
     def start_step(self, step: int) -> None:
         if step % self._stack.order.shape[1] == 0:
@@ -107,7 +108,12 @@ class TorchObjective:
         self._stack.step.fill_(step)
         self._batch = self._stack.batch()
 
-    def evaluate(self) -> Tensor:
-        losses, gradients = self._stack.loss_and_gradient(self._batch)
-        self.gradient.copy_(gradients[0])
-        return losses[0]
+    def evaluate(
+        self, cloud: np.ndarray, with_gradients: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The stack's one batch broadcasts over the particles."""
+        theta = self._stack.tensor(cloud, np.float32)
+        if not with_gradients:
+            return self._stack.losses(theta, self._batch).cpu().numpy(), None
+        losses, gradients = self._stack.losses_and_gradients(theta, self._batch)
+        return losses.cpu().numpy(), gradients.cpu().numpy()

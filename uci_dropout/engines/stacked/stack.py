@@ -99,18 +99,21 @@ class Stack:
         bits = draw(keys[..., None], self.count(len(self.first.network.shapes)))
         return torch.special.ndtri((bits.double() + (2**31 + 0.5)) / 2**32)
 
-    def loss_and_gradient(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        with torch.enable_grad():
-            theta = self.theta.detach().requires_grad_()
-            tensors = self.first.network.tensors(theta)
-            outputs = forward(self.first.network, tensors, batch.x, batch.masks)
-            if self.first.scale_floor is None:
-                errors = squared_error(outputs, batch.y)
-            else:
-                errors = mixture_loss(outputs, batch.y, self.floors[:, None, None])
-            squares = sum(weights.square().sum((1, 2)) for weights in tensors[::2])
-            losses = (errors * batch.shares).sum(-1) + self.penalties * squares
-            return losses.detach(), torch.autograd.grad(losses.sum(), theta)[0]
+    def losses(self, theta: Tensor, batch: Batch) -> Tensor:
+        tensors = self.first.network.tensors(theta)
+        outputs = forward(self.first.network, tensors, batch.x, batch.masks)
+        if self.first.scale_floor is None:
+            errors = squared_error(outputs, batch.y)
+        else:
+            errors = mixture_loss(outputs, batch.y, self.floors[:, None, None])
+        squares = sum(weights.square().sum((1, 2)) for weights in tensors[::2])
+        return (errors * batch.shares).sum(-1) + self.penalties * squares
+
+    @torch.enable_grad()
+    def losses_and_gradients(self, theta: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        theta = theta.detach().requires_grad_()
+        losses = self.losses(theta, batch)
+        return losses.detach(), torch.autograd.grad(losses.sum(), theta)[0]
 
 
 def dropout_masks(
@@ -126,7 +129,9 @@ def dropout_masks(
     ]
 
 
-def forward(network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]) -> Tensor:
+def forward(
+    network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]
+) -> Tensor:
     activation = ACTIVATIONS[network.activation]
     for layer, mask in enumerate(masks):
         weights, biases = tensors[2 * layer : 2 * layer + 2]

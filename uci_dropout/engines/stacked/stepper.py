@@ -32,7 +32,7 @@ class Stepper:
 
     def step(self) -> None:
         stack = self.stack
-        loss, gradient = stack.loss_and_gradient(stack.batch())
+        loss, gradient = stack.losses_and_gradients(stack.theta, stack.batch())
         loss = loss.double()[:, None]
         lr, noise = self.rates * self.factors[stack.step], stack.noise(stack.step)[:, 0]
         memory, scalars = self.rule.coefficients(

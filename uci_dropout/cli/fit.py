@@ -1,0 +1,55 @@
+"""Fit a model with error bars to your own table, and save it."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from uci_dropout.cli import flags
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="CSV, TSV, whitespace, xlsx or Parquet")
+    parser.add_argument(
+        "--model", type=Path, required=True, metavar="FILE", help="where to save it"
+    )
+    parser.add_argument(
+        "--method", choices=("ensemble", "dropout"), default="ensemble", help="(%(default)s)"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="(0)")
+    parser.add_argument(
+        "--jobs", type=int, default=-1, metavar="N", help="CPU workers (one for each core)"
+    )
+    parser.add_argument("--device", default="cpu", metavar="NAME", help="cpu (default) or cuda")
+    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+    flags.add_table(parser, target_required=True)
+
+
+def execute(
+    file: Path,
+    model: Path,
+    method: str,
+    seed: int,
+    jobs: int,
+    device: str,
+    json: bool,
+    target: str,
+    **reading: Any,
+) -> None:
+    from uci_dropout import model_file, parallel
+    from uci_dropout.datasets.own import read_examples
+    from uci_dropout.estimators import DropoutEnsembleRegressor, MCDropoutRegressor
+    from uci_dropout.files import require_output
+    from uci_dropout.progress import log
+    from uci_dropout.report.holdout import held_out_scores, render_scores
+    from uci_dropout.store import to_json
+
+    require_output(model, file)
+    kind = DropoutEnsembleRegressor if method == "ensemble" else MCDropoutRegressor
+    estimator = kind(random_state=seed, n_jobs=parallel.count(jobs), device=device)
+    x, y, columns = read_examples(file, target, **reading)
+    log.info("Fitting with some rows held out, to score it.")
+    scores = held_out_scores(method, estimator, x, y, seed)
+    log.info("Fitting on all rows.")
+    model_file.save(model_file.SavedModel(target, columns, estimator.fit(x, y).model_), model)
+    print(to_json(scores) if json else render_scores(scores))
+    log.info("Saved %s.", model)

@@ -1,0 +1,109 @@
+"""Training a network with a swarm: each particle is one set of its weights.
+
+All particles meet the same batch and masks. Whatever a step compares, the best particle or the
+last cloud, is evaluated on that batch too.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from uci_dropout.engines.fit import Fit, History, Objective, Tick, Trained
+from uci_dropout.errors import require_choice, require_positive, require_whole
+from uci_dropout.seeds import Stream, generator
+from uci_dropout.swarm.directions import DIRECTIONS, FORCES, Cloud
+from uci_dropout.swarm.motion import Motion, has_diverged, variance
+from uci_dropout.swarm.schemes import Survey
+
+STEPS_PER_CHECK = 50
+
+# Chosen on data outside the benchmark; see docs/swarm.md.
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "gradient": {
+        "particles": 8,
+        "scheme": "nesterov_adaptive",
+        "lr": 0.02,
+        "spread": 0.05,
+        "restart": 50,
+    },
+    "gradient_descent": {
+        "particles": 8,
+        "scheme": "nesterov_adaptive",
+        "lr": 0.01,
+        "spread": 0.05,
+        "restart": 50,
+    },
+    "gradient_free": {"particles": 32, "scheme": "euler", "lr": 0.1, "spread": 0.05, "restart": 5},
+}
+
+
+@dataclass(frozen=True)
+class Swarm:
+    motion: Motion
+    particles: int
+    spread: float  # the deviation of each weight across a new cloud
+    restart: int  # steps after which the scheme starts again
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], activation: str = "relu") -> "Swarm":
+        method = options.get("method", "gradient_free" if activation == "step" else "gradient")
+        chosen = DEFAULTS[require_choice("swarm method", method, DIRECTIONS)] | dict(options)
+        for name in chosen:
+            require_choice("swarm option", name, ["method", *DEFAULTS[method], *FORCES["gradient"]])
+        coefficients = {name: chosen[name] for name in FORCES["gradient"] if name in chosen}
+        return cls(
+            Motion(method, chosen["scheme"], chosen["lr"], coefficients),
+            require_whole(
+                "particles", chosen["particles"], 1 + (method != "gradient_descent"), 10_000
+            ),
+            require_positive("spread", chosen["spread"]),
+            require_whole("restart", chosen["restart"], 1, 10**9),
+        )
+
+
+def train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
+    # One BLAS thread: joblib fills the other cores.
+    with threadpool_limits(1), np.errstate(all="ignore"):
+        return _train(fit, Swarm.of(fit.optimizer.options, fit.network.activation), objective, tick)
+
+
+def _train(fit: Fit, swarm: Swarm, objective: Objective, tick: Tick) -> Trained:
+    motion, random = swarm.motion, generator(fit.seed, Stream.NOISE)
+
+    def scatter(centre: np.ndarray) -> np.ndarray:
+        offsets = swarm.spread * random.standard_normal((swarm.particles, len(centre)), np.float32)
+        return centre + offsets - offsets.mean(0)
+
+    def survey(x: np.ndarray, epoch: int) -> Survey:
+        values, gradients = objective.evaluate(x, motion.needs_gradients)
+        return motion.survey(Cloud(x, values, gradients, x[values.argmin()]), epoch)
+
+    x = last = scatter(fit.network.initial_weights(fit.seed))
+    start, history, scheme = variance(x), History(fit), motion.new_scheme()
+    for first in range(0, fit.steps, STEPS_PER_CHECK):
+        steps, losses = range(first, min(first + STEPS_PER_CHECK, fit.steps)), []
+        for step, factor in zip(
+            steps, fit.optimizer.schedule.factors(steps, fit.steps).tolist(), strict=True
+        ):
+            is_restart, epoch = step % swarm.restart == 0, step // fit.batches
+            if is_restart:
+                scheme = motion.new_scheme()
+                # Values alone only move a cloud within the few dimensions that it spans.
+                x = x if motion.needs_gradients else scatter(x.mean(0))
+            objective.start_step(step)
+            now = survey(x, epoch)
+            last, x = (
+                x,
+                scheme.move(x, now, None if is_restart else partial(survey, last, epoch), factor),
+            )
+            losses.append(now.values.mean())
+            tick(1)
+        if has_diverged(x, start):
+            tick(fit.steps - steps.stop)
+            break
+        history.record(steps, np.array(losses))
+    return Trained(x, history.losses)

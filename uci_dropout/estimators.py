@@ -1,0 +1,241 @@
+"""scikit-learn regressors with error bars."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from uci_dropout import parallel
+from uci_dropout.engines.choice import choose
+from uci_dropout.errors import (
+    InputError,
+    require_fraction,
+    require_numbers,
+    require_positive,
+    require_whole,
+)
+from uci_dropout.methods.architecture import Architecture
+from uci_dropout.methods.ensemble import Ensemble
+from uci_dropout.methods.method import TrainingSet
+from uci_dropout.methods.selection import Design, Selected
+from uci_dropout.methods.tuned import DROPOUTS, Tuned
+from uci_dropout.model import Model
+from uci_dropout.optimizers import OptimizerSpace
+from uci_dropout.parallel import Workers
+from uci_dropout.prediction import central_levels, predict_rows
+from uci_dropout.predictive import Mixture
+from uci_dropout.schedules import Schedule
+
+ADAM_FAMILY = ("adam", "adamw", "adams", "adamucb", "adamcb")
+_CHECKS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+class _DistributionRegressor(RegressorMixin, BaseEstimator):
+    engine: str
+    device: str
+    n_jobs: int | None
+    random_state: Any
+
+    def _design(self) -> Design:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """An empty feature (NaN) counts as its column's mean."""
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_CHECKS)
+        seed = self.random_state
+        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+        training = TrainingSet(
+            X, y.astype(float), (require_whole("random_state", seed, 0, 2**32 - 1),)
+        )
+        method = Selected(self._design())
+        rounds = [] if self.device == "cpu" else method.rounds(training)
+        engines = choose(self.engine, self.device, rounds, parallel.cores())
+        method.rehearse(training, engines[0])
+        (selection,) = method.fit(
+            [training], Workers.of(engines, parallel.count(self.n_jobs or 1), method.holds_gil)
+        )
+        if not isinstance(selection.model, Model):
+            raise InputError("training diverged; try a lower lr")
+        self.model_, self.engines_, self.chosen_ = selection.model, engines, selection.chosen
+        self.loss_curve_ = selection.losses
+        self.validation_scores_ = [
+            {**trial.choice, **trial.outcome.scores} for trial in selection.trials
+        ]
+        return self
+
+    def _each_row(self, X: Any, function: Callable[[Mixture, slice], Any]) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, **_CHECKS | {"dtype": [np.float64, np.float32]})
+        return predict_rows(
+            self.model_, X, function, self.engines_, parallel.count(self.n_jobs or 1)
+        )
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The predictive mean, and if asked the predictive deviation, noise included."""
+        if not return_std:
+            return self._each_row(X, lambda mixture, _: mixture.mean())
+        return tuple(self._each_row(X, lambda mixture, _: np.c_[mixture.mean(), mixture.std()]).T)
+
+    def predict_variance(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The model's part of the variance, which more data would shrink, and the noise's."""
+        model, noise = self._each_row(
+            X, lambda mixture, _: np.c_[mixture.model_std(), mixture.noise_std()]
+        ).T
+        return model**2, noise**2
+
+    def predict_quantiles(self, X: Any, levels: Any) -> np.ndarray:
+        """Rows x levels."""
+        levels = [
+            require_positive("each level", require_fraction("each level", level))
+            for level in np.ravel(levels)
+        ]
+        return self._each_row(X, lambda mixture, _: mixture.quantiles(levels))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and the upper ends of each row's central interval."""
+        lower, upper = self.predict_quantiles(X, central_levels(coverage)).T
+        return lower, upper
+
+    def log_density(self, X: Any, y: Any) -> np.ndarray:
+        """Each row's log predictive density at its target."""
+        check_consistent_length(X, y)
+        y = column_or_1d(y, dtype=np.float64)
+        return self._each_row(X, lambda mixture, rows: mixture.log_density(y[rows]))
+
+    def sample(self, X: Any, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
+        """Rows x samples of the target, noise included, drawn for each row independently."""
+        count, seed = (
+            require_whole("n_samples", n_samples, 1, 10**8),
+            check_random_state(random_state).randint(2**31),
+        )
+        return self._each_row(
+            X,
+            lambda mixture, rows: mixture.sample(count, np.random.default_rng([seed, rows.start])),
+        )
+
+
+class MCDropoutRegressor(_DistributionRegressor):
+    """One MC-dropout network with constant noise.
+
+    `dropout`, `epochs` and `tau` are chosen on held-out rows unless given; `dropout`, `epochs`,
+    `lr` and each of `optimizer_args` may be a list to choose from. `tau` is the noise's precision
+    in the target's units. The other arguments are the benchmark's, with dropout on the hidden
+    units only. `lr` defaults to 0.01 for the Adam family and otherwise to the optimizer's own.
+
+    After `fit`: `chosen_`, `tau_`, `validation_scores_` and `loss_curve_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        dropout: Any = None,
+        tau: float | None = None,
+        epochs: Any = None,
+        hidden: int = 1,
+        units: int = 100,
+        activation: str = "relu",
+        batch_size: int = 128,
+        lengthscale: float = 0.01,
+        samples: int = 256,
+        optimizer: Any = "adam",
+        optimizer_args: dict[str, Any] | None = None,
+        lr: Any = None,
+        schedule: str = "cosine",
+        warmup: float = 0.0,
+        layer_lr_scale: Any = None,
+        engine: str = "auto",
+        device: str = "cpu",
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.dropout = dropout
+        self.tau = tau
+        self.epochs = epochs
+        self.hidden = hidden
+        self.units = units
+        self.activation = activation
+        self.batch_size = batch_size
+        self.lengthscale = lengthscale
+        self.samples = samples
+        self.optimizer = optimizer
+        self.optimizer_args = optimizer_args
+        self.lr = lr
+        self.schedule = schedule
+        self.warmup = warmup
+        self.layer_lr_scale = layer_lr_scale
+        self.engine = engine
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _design(self) -> Design:
+        lr = self.lr
+        if lr is None and self.optimizer in ADAM_FAMILY and "lr" not in (self.optimizer_args or {}):
+            lr = 0.01
+        schedule = Schedule(self.schedule, self.warmup)
+        optimizers = OptimizerSpace(
+            self.optimizer, self.optimizer_args, lr, schedule, self.layer_lr_scale
+        )
+        shape = Architecture(
+            self.hidden,
+            self.units,
+            self.activation,
+            self.batch_size,
+            self.lengthscale,
+            self.samples,
+        )
+        optimizers.require_network(shape.hidden + 1, shape.activation)
+        return Tuned(
+            shape,
+            optimizers,
+            require_numbers("dropout", self.dropout, require_fraction) or DROPOUTS,
+            require_numbers(
+                "epochs", self.epochs, lambda name, value: require_whole(name, value, 1, 10**7)
+            ),
+            None if self.tau is None else require_positive("tau", self.tau),
+        )
+
+    @property
+    def tau_(self) -> float:
+        check_is_fitted(self)
+        return float((self.model_.members[0].noise * self.model_.y_scaling.spread) ** -2)
+
+
+class DropoutEnsembleRegressor(_DistributionRegressor):
+    """The benchmark's ensemble method: slower than one network, and usually much sharper.
+
+    Its noise depends on the row, and can be skewed, heavy-tailed or bimodal. It has one recipe for
+    all data. After `fit`: `chosen_`, `validation_scores_` and `loss_curve_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        members: int = Ensemble.members,
+        engine: str = "auto",
+        device: str = "cpu",
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.members = members
+        self.engine = engine
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _design(self) -> Design:
+        return Ensemble(members=require_whole("members", self.members, 1, 100))

@@ -1,0 +1,225 @@
+"""Models chosen on held-out rows, for data with no protocol of its own.
+
+A design offers candidates. Each is cross-validated, and its noise is scaled to fit the held-out
+rows. The members are then picked among the candidates and trained on all rows. With one member
+that is a plain search; with several it is an ensemble.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from uci_dropout.engines.fit import Engine, Fit, Tick
+from uci_dropout.features import Scaling, View
+from uci_dropout.jobs import Job, Outcome
+from uci_dropout.methods import heldout
+from uci_dropout.methods.method import Choice, Selection, TrainingSet, Trial
+from uci_dropout.metrics import rms
+from uci_dropout.model import Blueprint
+from uci_dropout.optimizers import OptimizerSpace
+from uci_dropout.parallel import Workers
+from uci_dropout.predictive import Mixture
+from uci_dropout.seeds import Stage
+
+SMALLEST_SCALE = 1e-5  # of the target's deviation: near where float32 ends
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    choice: Choice
+    inputs: Scaling | View
+    fit: Fit  # on all of the set's rows
+    noise: float | None = None  # None: fitted on held-out rows
+
+
+class Design(Protocol):
+    @property
+    def members(self) -> int: ...
+
+    @property
+    def passes(self) -> int: ...
+
+    @property
+    def optimizers(self) -> OptimizerSpace: ...
+
+    def describe(self) -> dict[str, Any]: ...
+
+    def candidates(self, training: TrainingSet, y_scaling: Scaling) -> list[Candidate]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class _Validated:
+    candidate: Candidate
+    trial: Trial
+    noise: float = 1.0
+    mixture: Mixture | None = None  # of the held-out rows, with that noise; None if it diverged
+
+
+class _Task:
+    """One training set's way through the selection."""
+
+    def __init__(self, design: Design, training: TrainingSet) -> None:
+        self.design, self.training, self.y_scaling = design, training, Scaling.of(training.y)
+        self.candidates = design.candidates(training, self.y_scaling)
+        is_settled = len(self.candidates) == 1 and self.candidates[0].noise is not None
+        self.folds = [] if is_settled else heldout.folds(len(training.y), training.seed)
+        self.floor = self.candidates[0].fit.scale_floor or SMALLEST_SCALE
+
+    def search_jobs(self) -> list[list[Job]]:
+        """For each candidate, a job for each fold."""
+        y = self.candidates[0].fit.y
+        views = {id(each.fit.x): each.fit.x for each in self.candidates}
+        data = {key: [(x[rows], y[rows]) for rows, _ in self.folds] for key, x in views.items()}
+        return [
+            [
+                self.job(
+                    each,
+                    1.0,
+                    replace(
+                        each.fit, x=x, y=y, seed=(*self.training.seed, Stage.SEARCH, number, fold)
+                    ),
+                )
+                for fold, (x, y) in enumerate(data[id(each.fit.x)])
+            ]
+            for number, each in enumerate(self.candidates)
+        ]
+
+    def job(self, candidate: Candidate, noise: float, fit: Fit) -> Job:
+        return Job(fit, Blueprint(candidate.inputs, self.y_scaling, noise, self.design.passes))
+
+    @property
+    def held_y(self) -> np.ndarray:
+        return np.concatenate([self.training.y[held] for _, held in self.folds])
+
+    def validation(self, outcomes: Sequence[Outcome], candidate: Candidate) -> partial[Any]:
+        models = [outcome.model for outcome in outcomes]
+        parts = list(zip(models, (self.training.x[held] for _, held in self.folds), strict=True))
+        return partial(_validate, parts, self.held_y, candidate.noise, self.floor)
+
+    def refit_jobs(self, validated: Sequence[_Validated]) -> list[tuple[Candidate, Job]]:
+        if not self.folds:
+            picked = [(self.candidates[0], self.candidates[0].noise or 1.0)]
+        else:
+            picked = self._pick([each for each in validated if each.mixture])
+        return [
+            (
+                each,
+                self.job(
+                    each, noise, replace(each.fit, seed=(*self.training.seed, Stage.REFIT, member))
+                ),
+            )
+            for member, (each, noise) in enumerate(picked)
+        ]
+
+    def _pick(self, usable: Sequence[_Validated]) -> list[tuple[Candidate, float]]:
+        mixtures, y = [each.mixture for each in usable if each.mixture], self.held_y
+        if not mixtures:
+            return []
+        picked = heldout.pick_members(
+            np.array([each.log_density(y) for each in mixtures]), self.design.members
+        )
+        # Members that disagree widen the mixture, so their own noise can shrink.
+        together = heldout.blend([mixtures[i] for i in picked])
+        factor = heldout.calibrate(together, y, self.floor) if len(set(picked)) > 1 else 1.0
+        return [(usable[i].candidate, usable[i].noise * factor) for i in picked]
+
+
+def _validate(
+    parts: Sequence[tuple[Any, np.ndarray]],
+    y: np.ndarray,
+    noise: float | None,
+    floor: float,
+    engine: Engine,
+    tick: Tick,
+) -> tuple[float, Mixture, dict[str, float]] | None:
+    if not all(model for model, _ in parts):
+        return None
+    mixture = heldout.predict_folds(parts, engine, tick)
+    with np.errstate(all="ignore"):
+        noise = noise or heldout.calibrate(mixture, y, floor)
+        mixture = heldout.rescaled(mixture, noise, floor)
+        scores = {"ll": float(mixture.log_density(y).mean()), "rmse": rms(mixture.mean() - y)}
+    return (noise, mixture, scores) if np.isfinite(list(scores.values())).all() else None
+
+
+@dataclass(frozen=True)
+class Selected:
+    design: Design
+
+    @property
+    def holds_gil(self) -> bool:
+        return self.design.optimizers.holds_gil
+
+    def describe(self) -> dict[str, Any]:
+        return self.design.describe()
+
+    def rounds(self, training: TrainingSet) -> list[tuple[Fit, int]]:
+        """The members are not known yet, so they count as the longest candidate."""
+        task = _Task(self.design, training)
+        searches = [(jobs[0].fit, len(jobs)) for jobs in task.search_jobs() if jobs]
+        return [
+            *searches,
+            (
+                max((each.fit for each in task.candidates), key=lambda fit: fit.work),
+                self.design.members,
+            ),
+        ]
+
+    def rehearse(self, training: TrainingSet, engine: Engine) -> None:
+        few = TrainingSet(training.x[:20], training.y[:20], training.seed)
+        self.design.optimizers.rehearse(_Task(self.design, few).candidates[0].fit, engine)
+
+    def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[Selection]:
+        tasks = [_Task(self.design, training) for training in sets]
+        validated = self._search(tasks, workers)
+        refits = [task.refit_jobs(each) for task, each in zip(tasks, validated, strict=True)]
+        outcomes = iter(workers.train([job for jobs in refits for _, job in jobs]))
+        return [
+            _selection(
+                [(candidate, next(outcomes)) for candidate, _ in jobs],
+                [each.trial for each in tried],
+            )
+            for jobs, tried in zip(refits, validated, strict=True)
+        ]
+
+    def _search(self, tasks: Sequence[_Task], workers: Workers) -> list[list[_Validated]]:
+        entries = [
+            (task, candidate, jobs)
+            for task in tasks
+            for candidate, jobs in zip(task.candidates, task.search_jobs(), strict=True)
+            if jobs
+        ]
+        trained = iter(workers.train([job for _, _, jobs in entries for job in jobs]))
+        outcomes = [[next(trained) for _ in jobs] for _, _, jobs in entries]
+        checks = [
+            task.validation(each, candidate)
+            for (task, candidate, _), each in zip(entries, outcomes, strict=True)
+        ]
+        found: dict[_Task, list[_Validated]] = {task: [] for task in tasks}
+        for (task, candidate, _), (first, *_), result in zip(
+            entries, outcomes, workers.run(checks), strict=True
+        ):
+            noise, mixture, scores = result or (1.0, None, {})
+            trial = Trial(
+                candidate.choice, Outcome(first.model if result else None, first.losses, scores)
+            )
+            found[task].append(_Validated(candidate, trial, noise, mixture))
+        return list(found.values())
+
+
+def _selection(members: Sequence[tuple[Candidate, Outcome]], trials: Sequence[Trial]) -> Selection:
+    models = [outcome.model for _, outcome in members if outcome.model]
+    if not members or len(models) < len(members):
+        return Selection(None, trials=trials)
+    model = replace(models[0], members=tuple(member for each in models for member in each.members))
+    (candidate, outcome), *others = members
+    chosen = (
+        dict(Counter(each.choice["candidate"] for each, _ in members))
+        if others
+        else candidate.choice
+    )
+    return Selection(model, chosen, outcome.losses, trials)

@@ -1,0 +1,100 @@
+"""A model on disk: one NPZ file of arrays with a JSON description, and no pickle."""
+
+import json
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from uci_dropout.datasets.columns import Column
+from uci_dropout.errors import InputError
+from uci_dropout.features import Scaling, View
+from uci_dropout.files import replacing
+from uci_dropout.model import Member, Model
+from uci_dropout.network import Network
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    target: str
+    columns: tuple[Column, ...]
+    model: Model
+
+
+# Their names and fields are the format: changing one needs a new FORMAT and a migration.
+_KINDS = {
+    kind.__name__: kind for kind in (SavedModel, Column, Model, Member, Network, Scaling, View)
+}
+
+
+def save(saved: SavedModel, path: Path) -> None:
+    arrays: dict[str, Any] = {}
+    description = json.dumps({"format": FORMAT, "contents": _encode(saved, arrays)})
+    with replacing(path) as file:
+        np.savez(file, description=np.array(description), **arrays)
+
+
+def load(path: Path) -> SavedModel:
+    if not path.is_file():
+        raise InputError(f"there is no model file {path}")
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            arrays = dict(file)
+        description = json.loads(str(arrays["description"]))
+        version = description["format"]
+        if version == FORMAT:
+            saved: SavedModel = _decode(description["contents"], arrays)
+            _check(saved)
+            return saved
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        IndexError,
+        EOFError,
+        BadZipFile,
+    ) as error:
+        raise InputError(f"{path} is damaged, or is not a model that `fit` wrote") from error
+    raise InputError(f"{path} has format {version}; this version reads format {FORMAT}")
+
+
+def _encode(value: Any, arrays: dict[str, Any]) -> Any:
+    if is_dataclass(value):
+        parts = {field.name: _encode(getattr(value, field.name), arrays) for field in fields(value)}
+        return {"kind": type(value).__name__, "fields": parts}
+    if isinstance(value, np.ndarray):
+        name = next(
+            (name for name, array in arrays.items() if array is value), f"array{len(arrays)}"
+        )
+        arrays[name] = value
+        return {"array": name}
+    return [_encode(item, arrays) for item in value] if isinstance(value, tuple) else value
+
+
+def _decode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    if isinstance(value, list):
+        return tuple(_decode(item, arrays) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if "array" in value:
+        return arrays[value["array"]]
+    return _KINDS[value["kind"]](
+        **{name: _decode(part, arrays) for name, part in value["fields"].items()}
+    )
+
+
+def _check(saved: SavedModel) -> None:
+    """The kernels trust their sizes, so a file's must agree with each other."""
+    row = np.zeros((1, sum(column.width for column in saved.columns)))
+    for member in saved.model.members:
+        sizes = member.network.sizes
+        fits = member.inputs.apply(row).shape[1] == sizes[0] and member.weights.shape == (
+            member.network.size,
+        )
+        if not (fits and len(sizes) > 2 and min(*sizes, saved.model.passes) > 0):
+            raise ValueError("the sizes disagree")

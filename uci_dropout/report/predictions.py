@@ -1,0 +1,56 @@
+"""A saved model's predictions for a user's table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from uci_dropout.datasets.columns import encode
+from uci_dropout.datasets.own import FARTHEST, first_features
+from uci_dropout.datasets.tables import Layout, Table, key, read_table
+from uci_dropout.engines.cpu.engine import FusedEngine
+from uci_dropout.errors import InputError
+from uci_dropout.features import View
+from uci_dropout.model_file import SavedModel
+from uci_dropout.prediction import central_levels, predict_rows
+from uci_dropout.report.formats import csv_cell
+
+OUTPUTS = ("mean", "std", "lower", "upper")
+
+
+def predict_table(
+    saved: SavedModel, path: Path, layout: Layout, coverage: float, keep: Sequence[str], jobs: int
+) -> pd.DataFrame:
+    levels = central_levels(coverage)
+    for name in set(map(key, keep)) & set(OUTPUTS):
+        raise InputError(f"cannot --keep a column called {name}: the predictions have one")
+    texts = [*keep, *(column.name for column in saved.columns if column.categories)]
+    table = read_table(path, layout, [*keep, *(column.name for column in saved.columns)], texts)
+    x = encode(table, saved.columns)
+    _require_in_reach(saved, table, x)
+    values = np.empty((0, len(OUTPUTS)))
+    if len(x):
+        values = predict_rows(
+            saved.model,
+            x,
+            lambda mixture, _: np.c_[mixture.mean(), mixture.std(), mixture.quantiles(levels)],
+            (FusedEngine(),),
+            jobs,
+        )
+    kept = {
+        csv_cell(table.titles[key(name)]): table[name].map(csv_cell).to_numpy() for name in keep
+    }
+    return pd.DataFrame({**kept, **dict(zip(OUTPUTS, values.T, strict=True))})
+
+
+def _require_in_reach(saved: SavedModel, table: Table, x: np.ndarray) -> None:
+    inputs = saved.model.members[0].inputs
+    scaling = inputs.scaling if isinstance(inputs, View) else inputs
+    for column, i in zip(saved.columns, first_features(saved.columns), strict=True):
+        far = np.abs(x[:, i] - scaling.centre[i]) > FARTHEST * scaling.spread[i]
+        if far.any():
+            position = int(far.argmax())
+            raise InputError(
+                f"{table.where(column.name, position)}: {x[position, i]:g} is over a million deviations from the training rows"
+            )
