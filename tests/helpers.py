@@ -142,7 +142,9 @@ def plain_loss(fit, parameters, step):
     weights = torch.distributions.Categorical(logits=logits.clamp(-15, 15))
     parts = torch.distributions.Normal(means, fit.scale_floor + log_scales.clamp(-15, 15).exp())
     log_density = torch.distributions.MixtureSameFamily(weights, parts).log_prob(y[:, 0])
-    return -((weights.probs * parts.scale).sum(1).detach() * log_density).mean() + penalty
+    return (
+        -((weights.probs * parts.scale).sum(1).detach().clamp(max=1) * log_density).mean() + penalty
+    )
 
 
 def plain_training(fit, steps, optimizer_for):

@@ -57,6 +57,7 @@ class Fit:
     optimizer: Optimizer = field(default_factory=Optimizer)
     # None for squared error. Otherwise the outputs describe a mixture with scales above this.
     scale_floor: float | None = None
+    weigh_by_scale: bool = True  # each row's loss, for a mixture
 
     @property
     def batch_sizes(self) -> np.ndarray:

@@ -19,24 +19,31 @@ from uci_dropout.network import Network
 from uci_dropout.optimizers import OptimizerSpace
 from uci_dropout.schedules import Schedule
 
+BETAS, WARMUP = (0.9, 0.99), 0.05
+LR_TIMES_UNITS = 0.36
+
 
 @dataclass(frozen=True)
 class Regime:
-    view: str  # plain, whitened or binned
+    """One way to train a member. Each is the best for some kind of data."""
+
+    name: str
+    view: str  # plain, whitened or binned: see `View`
     length: float  # as a share of the longest training
     dropout: float
-
-    def __str__(self) -> str:
-        return f"{self.view}, length {self.length:g}, dropout {self.dropout:g}"
+    weight_decay: float
+    activation: str = "silu"
 
 
 REGIMES = (
-    Regime("plain", 0.1, 0.1),
-    Regime("plain", 0.3, 0.03),
-    Regime("plain", 1, 0),
-    Regime("whitened", 1, 0),
-    Regime("binned", 0.1, 0.1),
-    Regime("binned", 0.5, 0.03),
+    Regime("noisy", "plain", 0.05, 0.3, 0.05),
+    Regime("smooth", "plain", 1, 0, 0.3),
+    Regime("precise", "plain", 1, 0, 0.03),
+    Regime("rugged", "plain", 1, 0.02, 0.05, "relu"),
+    Regime("collinear and noisy", "whitened", 0.2, 0.05, 0.05),
+    Regime("collinear and precise", "whitened", 1, 0, 0.01),
+    Regime("stepped and noisy", "binned", 0.15, 0.1, 0.05),
+    Regime("stepped and rugged", "binned", 0.7, 0.03, 0.1, "relu"),
 )
 
 
@@ -45,19 +52,17 @@ class Ensemble:
     """The fields are the recipe's ingredients, so that an ablation can take each away."""
 
     members: int = 8
-    passes: int = 4
+    passes: int = 3
     hidden: int = 3
-    activation: str = "silu"
-    components: int = 3
-    lr: float = 0.01
-    weight_decay: float = 0.05
+    components: int = 4
     schedule: str = "cosine"
+    weigh_by_scale: bool = True
+    calibrated: bool = True
     regimes: tuple[Regime, ...] = REGIMES
 
     @cached_property
     def optimizers(self) -> OptimizerSpace:
-        options = {"weight_decay": self.weight_decay, "betas": (0.9, 0.99)}
-        return OptimizerSpace("adamw", options, self.lr, Schedule(self.schedule, warmup=0.05))
+        return OptimizerSpace("adamw", schedule=Schedule(self.schedule, WARMUP))
 
     def describe(self) -> dict[str, Any]:
         return {"method": "ensemble", **asdict(self)}
@@ -66,33 +71,48 @@ class Ensemble:
         rows = len(training.y)
         units = 60 if rows < 20_000 else 120
         batch_size = 64 if rows < 3000 else 128
-        steps = 4000 * (rows / 500) ** 0.6
-        options = {
-            "plain": {},
-            "whitened": {"whitened": True},
-            "binned": {"bins": min(48, round(rows**0.5 / 3) + 1)},
-        }
-        views = {regime.view: options[regime.view] for regime in self.regimes}
-        inputs = {name: View.of(training.x, **each) for name, each in views.items()}  # type: ignore[arg-type]
-        xs = {name: view.apply(training.x) for name, view in inputs.items()}
+        longest_epochs = 4000 * (rows / 500) ** 0.6 / math.ceil(rows / batch_size)
+        views = {name: _view(name, training.x) for name in {each.view for each in self.regimes}}
+        xs = {name: view.apply(training.x) for name, view in views.items()}
         y = y_scaling.apply(training.y)[:, None]
         floor = max(resolution(training.y) / 2 / float(y_scaling.spread), SMALLEST_SCALE)
-        optimizer = self.optimizers.build(self.optimizers.combinations()[0])
-        found = []
-        for regime in self.regimes:
+
+        def candidate(regime: Regime) -> Candidate:
             x = xs[regime.view]
             sizes = x.shape[1], *[units] * self.hidden, 3 * self.components
-            network = Network(sizes, 0.0, regime.dropout, self.activation)
-            epochs = math.ceil(regime.length * steps / math.ceil(rows / batch_size))
-            fit = Fit(x, y, network, 0.0, epochs, batch_size, training.seed, optimizer, floor)
-            found.append(Candidate({"candidate": str(regime)}, inputs[regime.view], fit))
-        return found
+            options = {
+                "lr": LR_TIMES_UNITS / units,
+                "betas": BETAS,
+                "weight_decay": regime.weight_decay,
+            }
+            fit = Fit(
+                x,
+                y,
+                Network(sizes, 0.0, regime.dropout, regime.activation),
+                penalty=0.0,
+                epochs=math.ceil(regime.length * longest_epochs),
+                batch_size=batch_size,
+                seed=training.seed,
+                optimizer=self.optimizers.build(options),
+                scale_floor=floor,
+                weigh_by_scale=self.weigh_by_scale,
+            )
+            return Candidate(
+                {"regime": regime.name}, views[regime.view], fit, None if self.calibrated else 1.0
+            )
+
+        return list(map(candidate, self.regimes))
+
+
+def _view(name: str, x: np.ndarray) -> View:
+    bins = min(48, round(math.sqrt(len(x)) / 3) + 1)
+    return View.of(x, whitened=name == "whitened", bins=bins if name == "binned" else 0)
 
 
 def resolution(y: np.ndarray) -> float:
     """The typical gap from a row's target to the nearest other value.
 
-    Gaussians at least half a gap wide sum to within 1.5% of 1 over a grid of such values, so a
+    A Gaussian at least half a gap wide sums to within 1.5% of 1 over a grid of such values, so a
     density cannot gain by spiking on them.
     """
     values, counts = np.unique(y, return_counts=True)

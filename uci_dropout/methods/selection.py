@@ -124,7 +124,8 @@ class _Task:
         )
         # Members that disagree widen the mixture, so their own noise can shrink.
         together = heldout.blend([mixtures[i] for i in picked])
-        factor = heldout.calibrate(together, y, self.floor) if len(set(picked)) > 1 else 1.0
+        is_free = len(set(picked)) > 1 and usable[0].candidate.noise is None
+        factor = heldout.calibrate(together, y, self.floor) if is_free else 1.0
         return [(usable[i].candidate, usable[i].noise * factor) for i in picked]
 
 
@@ -213,13 +214,11 @@ class Selected:
 
 def _selection(members: Sequence[tuple[Candidate, Outcome]], trials: Sequence[Trial]) -> Selection:
     models = [outcome.model for _, outcome in members if outcome.model]
-    if not members or len(models) < len(members):
+    if not members or len(models) <= len(members) / 2:  # an ensemble can spare a few
         return Selection(None, trials=trials)
     model = replace(models[0], members=tuple(member for each in models for member in each.members))
     (candidate, outcome), *others = members
     chosen = (
-        dict(Counter(each.choice["candidate"] for each, _ in members))
-        if others
-        else candidate.choice
+        dict(Counter(each.choice["regime"] for each, _ in members)) if others else candidate.choice
     )
     return Selection(model, chosen, outcome.losses, trials)

@@ -7,15 +7,15 @@ from typing import NamedTuple
 class Estimate(NamedTuple):
     mean: float
     se: float
-    decimals: int | None = None  # as published; otherwise the digits follow the error
+    printed: str | None = None  # as published; otherwise the digits follow the error
 
     def __str__(self) -> str:
+        if self.printed:
+            return self.printed
         if not math.isfinite(self.mean):
             return "diverged"
         if not self.se:
             return f"{self.mean:.4g}"
-        if self.decimals is not None:
-            return f"{self.mean:.{self.decimals}f} ± {self.se:.{max(self.decimals, decimals_for(self.se) - 1)}f}"
         return f"{rounded(self.mean, self.se)} ± {rounded(self.se, self.se)}"
 
 

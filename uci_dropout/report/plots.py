@@ -213,7 +213,9 @@ def _grid(result: Result, axes: Axes) -> None:
         means = best.mean(0)
         image = axes.imshow(means, origin="lower", aspect="auto")  # type: ignore[assignment]
         for (i, j), value in np.ndenumerate(means):
-            colour = "black" if np.isnan(value) or float(image.norm(float(value))) > 0.55 else "white"
+            colour = (
+                "black" if np.isnan(value) or float(image.norm(float(value))) > 0.55 else "white"
+            )
             axes.text(
                 j,
                 i,

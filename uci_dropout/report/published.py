@@ -26,7 +26,9 @@ def figures() -> dict[tuple[str, str, str], Estimate]:
     with (SHIPPED / "published.csv").open() as file:
         return {
             (row["dataset"], row["search"], metric): Estimate(
-                float(row[metric]), float(row[f"{metric}_se"]), len(row[metric].partition(".")[2])
+                float(row[metric]),
+                float(row[f"{metric}_se"]),
+                f"{row[metric]} ± {row[f'{metric}_se']}",
             )
             for row in csv.DictReader(file)
             for metric in METRICS
@@ -35,7 +37,8 @@ def figures() -> dict[tuple[str, str, str], Estimate]:
 
 def verdict(ours: Estimate, theirs: Estimate, metric: str) -> str:
     """Agreement is within two standard errors of the difference, plus the published rounding."""
-    allowed = 2 * math.hypot(ours.se, theirs.se) + 0.5 * 10.0 ** -(theirs.decimals or 0)
+    decimals = len(str(theirs).split()[0].partition(".")[2])
+    allowed = 2 * math.hypot(ours.se, theirs.se) + 0.5 * 10.0**-decimals
     if abs(ours.mean - theirs.mean) <= allowed:
         return "agrees"
     return "better" if (ours.mean > theirs.mean) == (metric == "ll") else "worse"

@@ -33,6 +33,7 @@ class Batches(NamedTuple):
     size: int
     penalty: float
     scale_floor: float  # NaN for squared error
+    weigh_by_scale: bool
     gradient: np.ndarray
     shuffler: np.ndarray
     masker: np.ndarray
@@ -48,6 +49,7 @@ def new_batches(fit: Fit) -> tuple[Net, Batches]:
         size=size,
         penalty=float(fit.penalty),
         scale_floor=math.nan if fit.scale_floor is None else float(fit.scale_floor),
+        weigh_by_scale=fit.weigh_by_scale,
         gradient=aligned(len(net.theta)),
         shuffler=new_generator(fit.seed, Stream.BATCHES),
         masker=new_generator(fit.seed, Stream.MASKS),
@@ -98,7 +100,8 @@ def evaluate(net: Net, batches: Batches, batch: int, with_gradient: bool) -> flo
         if math.isnan(batches.scale_floor):
             loss += squared_error(outputs, targets, rows, 1 / (batch_rows * len(outputs)))
         else:
-            loss += mixture_loss(outputs, targets, rows, 1 / batch_rows, batches.scale_floor)
+            floor, weighted = batches.scale_floor, batches.weigh_by_scale
+            loss += mixture_loss(outputs, targets, rows, 1 / batch_rows, floor, weighted)
         if with_gradient:
             _propagate_back(net, batches.gradient, padded(rows))
     return loss

@@ -39,13 +39,19 @@ def _component(outputs: np.ndarray, k: int, row: int, y: Any, floor: float) -> A
 
 
 @inline
+def _relative_bell(z: Any, closest: Any) -> Any:
+    """Factored, since a fused multiply-add would not cancel two large, equal squares."""
+    return exp(0.5 * (closest - z) * (closest + z))
+
+
+@inline
 def _store_if_unclipped(logs: np.ndarray, k: int, row: int, slope: Any) -> None:
     store(logs, k, row, where(abs(load(logs, k, row, 1, LANES)) < LOG_LIMIT, slope, 0.0))
 
 
 @inline
 def mixture_loss(
-    outputs: np.ndarray, targets: np.ndarray, rows: int, share: float, floor: float
+    outputs: np.ndarray, targets: np.ndarray, rows: int, share: float, floor: float, weighted: bool
 ) -> float:
     """`network.mixture_parts` and `stacked.losses.mixture_loss` are the definition."""
     count = len(outputs) // 3
@@ -56,18 +62,21 @@ def mixture_loss(
         mass, spread, closest = zeros(1, LANES), zeros(1, LANES), zeros(1, LANES) + math.inf
         for k in range(count):
             weight, scale, z = _component(outputs, k, row, y, floor)
-            mass, spread, closest = mass + weight, spread + weight * scale, min(closest, z * z)
+            mass, spread, closest = mass + weight, spread + weight * scale, min(closest, abs(z))
 
-        density = zeros(1, LANES)  # times exp(closest / 2), so that it cannot underflow
+        density = zeros(1, LANES)  # times exp(closest^2 / 2), so that it cannot underflow
         for k in range(count):
             weight, scale, z = _component(outputs, k, row, y, floor)
-            density += weight / scale * exp(0.5 * (closest - z * z))
+            density += weight / scale * _relative_bell(z, closest)
 
-        emphasis = where(first_lanes(rows - row, LANES), spread / mass * share, 0.0)
-        total += emphasis * (0.5 * (closest + math.log(2 * math.pi)) - log(density / mass))
+        emphasis = min(spread / mass, 1.0) if weighted else zeros(1, LANES) + 1
+        emphasis = where(first_lanes(rows - row, LANES), emphasis * share, 0.0)
+        total += emphasis * (
+            0.5 * (closest * closest + math.log(2 * math.pi)) - log(density / mass)
+        )
         for k in range(count):
             weight, scale, z = _component(outputs, k, row, y, floor)
-            blame = weight / scale * exp(0.5 * (closest - z * z)) / density
+            blame = weight / scale * _relative_bell(z, closest) / density
             blame = emphasis * where(blame < 1e-12, 0.0, blame)
             store(means, k, row, -blame * z / scale)
             _store_if_unclipped(scales, k, row, blame * (1 - z * z) * (1 - floor / scale))

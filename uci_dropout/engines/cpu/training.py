@@ -52,7 +52,11 @@ def _flush(tile: Any, tiny: float) -> Any:
 
 @cache
 def compile_steps(rule: Rule) -> Any:
-    natives: dict[Any, Any] = {portable.sqrt: math.sqrt, portable.maximum: max, portable.absolute: abs}
+    natives: dict[Any, Any] = {
+        portable.sqrt: math.sqrt,
+        portable.maximum: max,
+        portable.absolute: abs,
+    }
     return kernel(
         _take_steps,
         variant=fingerprint.of_code(rule),

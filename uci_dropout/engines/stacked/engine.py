@@ -94,7 +94,7 @@ class TorchEngine:
 
 def _stack_key(fit: Fit) -> Hashable:
     shape = fit.network.sizes, len(fit.x), fit.epochs, fit.batch_size
-    kind = fit.network.activation, fit.scale_floor is None
+    kind = fit.network.activation, fit.scale_floor is None, fit.weigh_by_scale
     return *shape, *kind, fit.optimizer.algorithm, fit.optimizer.schedule
 
 

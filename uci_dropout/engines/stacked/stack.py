@@ -105,7 +105,9 @@ class Stack:
         if self.first.scale_floor is None:
             errors = squared_error(outputs, batch.y)
         else:
-            errors = mixture_loss(outputs, batch.y, self.floors[:, None, None])
+            errors = mixture_loss(
+                outputs, batch.y, self.floors[:, None, None], self.first.weigh_by_scale
+            )
         squares = sum(weights.square().sum((1, 2)) for weights in tensors[::2])
         return (errors * batch.shares).sum(-1) + self.penalties * squares
 
