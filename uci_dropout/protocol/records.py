@@ -16,7 +16,7 @@ from uci_dropout.optimizers import plain
 from uci_dropout.protocol.plan import Plan
 from uci_dropout.store import Record
 
-CURVE_POINTS = 100
+POINTS = 100  # of each loss curve
 
 
 def split_record(
@@ -42,15 +42,17 @@ def split_record(
         "test_rows": len(test),
         "machine": machine,
     }
-    trial_losses = [_thin(trial.outcome.losses)[1] for trial in selection.trials]
     epochs, losses = _thin(selection.losses)
-    return record, {
-        "row": test,
-        **(rows or {}),
+    curves = np.reshape(
+        [_thin(trial.outcome.losses) for trial in selection.trials], (-1, 2, POINTS)
+    )
+    arrays = {
         "epoch": epochs,
         "loss": losses,
-        "trial_loss": np.array(trial_losses),
+        "trial_epoch": curves[:, 0],
+        "trial_loss": curves[:, 1],
     }
+    return record, {"row": test, **(rows or {}), **arrays}
 
 
 def _plain(choice: Choice) -> Record:
@@ -58,12 +60,13 @@ def _plain(choice: Choice) -> Record:
 
 
 def _thin(losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Epochs counted from 1, evenly spaced on a log scale, and the mean loss since the one before."""
+    """Epochs from 1, even on a log scale and so repeating at first, and the mean loss up to each."""
     if not len(losses):
-        return np.empty(0, int), losses
-    epochs = np.unique(np.geomspace(1, len(losses), CURVE_POINTS).round().astype(int))
-    starts = np.r_[0, epochs[:-1]]
-    return epochs, np.add.reduceat(losses, starts) / (epochs - starts)
+        return losses, losses
+    spaced = np.geomspace(1, len(losses), POINTS).round()
+    ends, repeats = np.unique(spaced.astype(int), return_inverse=True)
+    starts = np.r_[0, ends[:-1]]
+    return spaced, (np.add.reduceat(losses, starts) / (ends - starts))[repeats]
 
 
 @cache
