@@ -6,6 +6,7 @@ from hypothesis import settings
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+os.environ["TRITON_INTERPRET"] = "1"  # before Triton is imported: its kernels then run on the CPU
 
 _NAMED = os.environ.get("UCI_DROPOUT_DATA")
 REFERENCE = Path(_NAMED or Path(__file__).parents[2] / "shared" / "UCI_Datasets").resolve()

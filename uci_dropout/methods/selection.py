@@ -26,6 +26,8 @@ from uci_dropout.predictive import Mixture
 from uci_dropout.seeds import Stage
 
 SMALLEST_SCALE = 1e-5  # of the target's deviation: near where float32 ends
+# Many members trained on all rows err less than the few that were validated. Set on outside data.
+ENSEMBLE_GAIN = 0.88
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +124,11 @@ class _Task:
         picked = heldout.pick_members(
             np.array([each.log_density(y) for each in mixtures]), self.design.members
         )
-        # Members that disagree widen the mixture, so their own noise can shrink.
-        together = heldout.blend([mixtures[i] for i in picked])
-        is_free = len(set(picked)) > 1 and usable[0].candidate.noise is None
-        factor = heldout.calibrate(together, y, self.floor) if is_free else 1.0
+        factor = 1.0
+        if len(picked) > 1 and usable[0].candidate.noise is None:
+            # Members that disagree widen the mixture, so their own noise can shrink.
+            together = heldout.blend([mixtures[i] for i in picked])
+            factor = ENSEMBLE_GAIN * heldout.calibrate(together, y, self.floor)
         return [(usable[i].candidate, usable[i].noise * factor) for i in picked]
 
 
