@@ -120,9 +120,14 @@ def test_two_processes_share_one_folder(command):
     )
 
 
+def in_the_foreground():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits "ignore"
+
+
 @pytest.mark.parametrize("more", [(), ("--engine", "torch")])
 def test_ctrl_c_ends_a_run_that_would_take_hours(more):
-    child = process(*BOSTON, "-e", 100_000, "--jobs", 2, *more, start_new_session=True)
+    child = process(*BOSTON, "-e", 100_000, "--jobs", 2, *more, preexec_fn=in_the_foreground)
     try:
         wait_for(lambda: list(Path().glob("runs/*/run.json")))
         time.sleep(4 if more else 0.5)  # into training

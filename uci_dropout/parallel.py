@@ -109,9 +109,10 @@ class Workers:
     def _pool(self) -> Any:
         # With n_jobs=1, joblib would run everything here and not on a cluster's only worker.
         count = max(2, self.count) if self.backend == "dask" else self.count
-        return joblib.Parallel(
-            count, self.backend, return_as="generator_unordered", batch_size=1, max_nbytes=None
-        )
+        with joblib.parallel_config(self.backend):
+            return joblib.Parallel(
+                count, return_as="generator_unordered", batch_size=1, max_nbytes=None
+            )
 
     def wave(self, work: float, splits: int) -> int:
         """How many splits of `work` multiply-adds each to train together and then store."""

@@ -6,6 +6,7 @@ supplies the gradient from whichever device it is on.
 """
 
 import inspect
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -78,17 +79,29 @@ def _instantiate(settings: Optimizer, parameters: list[torch.nn.Parameter]) -> A
         optimizer = settings.algorithm(layers, **settings.options)
         for group, scale in zip(optimizer.param_groups, settings.layer_lr_scale, strict=True):
             group["lr"] = _lr(group) * scale
-    # An optimizer that takes **kwargs would swallow a misspelt option.
-    known = {*vars(optimizer), *(name for group in optimizer.param_groups for name in group)}
     if isinstance(settings.algorithm, type):
-        known |= {name for kind in settings.algorithm.__mro__ for name in _arguments(kind)}
+        # A wrapper may hand its options on to an optimizer that it holds.
+        held = [
+            each for each in vars(optimizer).values() if isinstance(each, torch.optim.Optimizer)
+        ]
+        known = set().union(*(_words_used(type(each)) for each in (optimizer, *held)))
         for name in settings.options.keys() - known:
             raise InputError(f"{settings.algorithm.__name__} has no option {name!r}")
     return optimizer
 
 
-def _arguments(kind: Any) -> list[str]:
-    return list(inspect.signature(kind.__init__).parameters)
+def _words_used(kind: type) -> set[object]:
+    """The arguments and constants of a class's methods: **kwargs would swallow a misspelt option."""
+    members = (member for base in kind.__mro__ for member in vars(base).values())
+    methods = (
+        inspect.unwrap(member)
+        for member in members
+        if isinstance(member, FunctionType | staticmethod)
+    )
+    codes = [method.__code__ for method in methods if isinstance(method, FunctionType)]
+    return {
+        word for code in codes for word in (*code.co_varnames, *code.co_cellvars, *code.co_consts)
+    }
 
 
 def _lr(group: dict[str, Any]) -> Any:

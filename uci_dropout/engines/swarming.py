@@ -22,22 +22,11 @@ from uci_dropout.swarm.schemes import Survey
 STEPS_PER_CHECK = 50
 
 # Chosen on data outside the benchmark; see docs/swarm.md.
+_WITH_GRADIENTS = {"particles": 8, "scheme": "euler_adaptive", "lr": 0.02, "restart": 50}
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "gradient": {
-        "particles": 8,
-        "scheme": "nesterov_adaptive",
-        "lr": 0.02,
-        "spread": 0.05,
-        "restart": 50,
-    },
-    "gradient_descent": {
-        "particles": 8,
-        "scheme": "nesterov_adaptive",
-        "lr": 0.01,
-        "spread": 0.05,
-        "restart": 50,
-    },
-    "gradient_free": {"particles": 32, "scheme": "euler", "lr": 0.1, "spread": 0.05, "restart": 5},
+    "gradient": {**_WITH_GRADIENTS, "spread": 0.05},
+    "gradient_descent": {**_WITH_GRADIENTS, "spread": 0.05},
+    "gradient_free": {"particles": 32, "scheme": "euler", "lr": 0.1, "restart": 4, "spread": 0.03},
 }
 
 

@@ -72,6 +72,10 @@ def as_latex(table: Table) -> str:
     def join(row: Row) -> str:
         return " & ".join(map(_latex, row)) + r" \\"
 
+    # LaTeX first sets a caption on one line, and fails if that is over five metres long.
+    stretch = max(1, len(_latex(table.caption)) / (len(table.caption) or 1))
+    caption, *overflow = textwrap.wrap(table.caption, int(1500 / stretch**2) + 100) or [""]
+    notes = [" ".join(overflow)] * bool(overflow) + list(table.notes)
     body = []
     for heading, rows in table.panels.items():
         title = rf"\multicolumn{{{len(table.header)}}}{{l}}{{\emph{{{_latex(heading)}}}}} \\"
@@ -80,7 +84,7 @@ def as_latex(table: Table) -> str:
         [
             r"\begin{table}",
             r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{_latex(table.caption)}}}",
+            rf"\caption{{{_latex(caption)}}}",
             rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
             r"\toprule",
             join(table.header),
@@ -88,7 +92,7 @@ def as_latex(table: Table) -> str:
             r"\bottomrule",
             r"\end{tabular}",
             r"\par\smallskip\raggedright",
-            *(rf"{_latex(note)}\par" for note in table.notes),
+            *(rf"{_latex(note)}\par" for note in notes),
             r"\end{table}",
         ]
     )

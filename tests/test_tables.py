@@ -1,0 +1,272 @@
+"""Users' tables: reading them as people save them, and `fit` and `predict`."""
+
+import io
+import logging
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import QUICK, TESTS
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from uci_dropout import InputError, load_dataset
+from uci_dropout.datasets.own import read_examples
+
+
+def houses(rows=60):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "floor area": random.uniform(40, 200, rows).round(1),
+            "rooms": random.integers(1, 7, rows),
+            "town": random.choice(["Århus", "None", "Lyon, Sud"], rows),
+            "garden": random.random(rows) < 0.5,
+        }
+    )
+    noise = random.normal(0, 10_000, rows)
+    return frame.assign(
+        price=(2000 * frame["floor area"] + 80_000 * (frame.town == "None") + noise).round(2)
+    )
+
+
+def text(frame=None, **options):
+    return (houses() if frame is None else frame).to_csv(
+        index=False, lineterminator="\n", **options
+    )
+
+
+def read(content, name="houses.csv", **options):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_examples(Path(name), "price", **options)
+
+
+def with_cell(column, value, row=6):
+    frame = houses().astype({column: object})
+    frame.loc[row, column] = value
+    return text(frame)
+
+
+def binary(write):
+    write(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+SAME = {
+    "semicolons": (text(sep=";"), {}),
+    "decimal commas": (text(sep=";", decimal=","), {"decimal": ","}),
+    "tabs": (text(sep="\t"), {"name": "houses.tsv"}),
+    "whitespace": (text(sep=" ").replace(" True ", "   True\t"), {"name": "houses.txt"}),
+    "mark and CRLF": ("\ufeff" + text().replace("\n", "\r\n"), {}),
+    "header's case": (text(houses().rename(columns=lambda name: f" {name.upper()} ")), {}),
+    "padded cells": (text(sep=";").replace(";", " ; "), {}),
+    "blank rows": ("\n" + text().replace("\n", "\n\n,,,,\n", 3) + "\n  \n", {}),
+    "title": ("Houses, 2024\n\n" + text(), {"skip_rows": 2}),
+    "trailing separators": (text().replace("\n", ",\n"), {}),
+    "trailing separators below the header": (
+        text().replace("\n", ",\n").replace(",\n", "\n", 1),
+        {},
+    ),
+    "all quoted": (text(quoting=1), {}),
+    "row numbers": (houses().to_csv(), {}),
+    "cp1252": (text().encode("cp1252"), {"encoding": "cp1252"}),
+    "utf-16": (text().encode("utf-16"), {"encoding": "utf-16"}),
+    "xlsx": (
+        binary(lambda file: houses().to_excel(file, index=False, startrow=2, startcol=1)),
+        {"name": "houses.xlsx"},
+    ),
+    "parquet": (
+        binary(houses().astype({"town": "category", "rooms": "Int64"}).to_parquet),
+        {"name": "houses.parquet"},
+    ),
+}
+
+
+@pytest.mark.parametrize(("content", "options"), SAME.values(), ids=SAME)
+def test_files_as_people_save_them(content, options):
+    frame, found = houses(), read(content, **options)
+    towns = [frame.town == town for town in ("Lyon, Sud", "None", "Århus")]
+    np.testing.assert_array_equal(
+        found.x,
+        np.column_stack([frame["floor area"], frame.rooms, *towns, ~frame.garden, frame.garden]),
+    )
+    np.testing.assert_array_equal(found.y, frame.price)
+
+
+REFUSED = {
+    "decimal commas": (text(sep=";", decimal=","), "--decimal ','"),
+    "title": ("Houses\n" + text(), "--skip-rows"),
+    "odd separator": (text(sep="~"), "--sep"),
+    "cp1252": (text().encode("cp1252"), "--encoding"),
+    "utf-16": (text().encode("utf-16-le"), "--encoding"),
+    "short last row": (text() + "50,2\n", "row 62 has 2 fields"),
+    "long first row": (text().replace("\n", "\n7,", 1), "row 2 has 6 fields"),
+    "stray word": (with_cell("rooms", "three"), "row 8, column 'rooms': 'three' is not a number"),
+    "mostly stray": (
+        text(houses().assign(rooms=["?"] * 50 + list(range(10)))),
+        "row 2, column 'rooms'",
+    ),
+    "word in the target": (with_cell("price", "ask"), "row 8, column 'price'"),
+    "currency": (
+        text(houses().assign(rooms=[f"${1000 * i:,}" for i in range(60)])),
+        "'$0' is not a number",
+    ),
+    "units": (
+        text(houses().assign(rooms=[f"{i} m2" for i in range(60)])),
+        "'0 m2' is not a number",
+    ),
+    "infinity": (with_cell("floor area", "inf"), "row 8, column 'floor area': inf is not a finite"),
+    "placeholder": (
+        with_cell("floor area", 1e30),
+        "row 8, column 'floor area': 1e+30 is over a million",
+    ),
+    "ambiguous dates": (text(houses().assign(sold="01/02/2024")), "YYYY-MM-DD"),
+    "constant target": (text(houses().assign(price=1)), "is constant"),
+    "few rows": (text(houses(19)), "at least 20"),
+    "no rows": (text(houses(0)), "has 0 rows"),
+    "nothing": ("", "no column 'price'"),
+    "twin columns": (text(houses().assign(Rooms=1)), "2 columns called 'rooms'"),
+    "no features": (text(houses()[["price"]]), "no column to predict from"),
+    "many columns": (",".join(f"c{i}" for i in range(2001)), "limit of 2,000"),
+    "many categories": (
+        text(houses(3000).assign(town=[f"t{i // 2}x" for i in range(3000)])),
+        "limit of 1,000",
+    ),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
+def test_the_cause_is_named(content, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        read(content)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.floats(-30, 30), st.sampled_from([(",", "."), (";", ","), ("\t", "."), ("|", ",")]))
+def test_numbers_of_any_size_are_read_exactly(exponent, marks):
+    frame = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(25, 2)) * 10**exponent, columns=["a", "price"]
+    )
+    found = read(text(frame, sep=marks[0], decimal=marks[1]), decimal=marks[1])
+    np.testing.assert_array_equal(np.c_[found.x, found.y], frame)
+
+
+def test_what_is_left_out_or_filled_in_is_said(caplog):
+    frame = houses().assign(
+        id=range(60), owner=[f"p{i}q" for i in range(60)], unit=1, zip=["007", "7"] * 30
+    )
+    frame["sold"] = pd.date_range("1970-01-03", periods=60, freq="2D")
+    frame.loc[:2, "price"], frame.loc[5:8, "floor area"] = np.nan, np.nan
+    with caplog.at_level(logging.INFO, "uci_dropout"):
+        found = read(text(frame), categorical=["ZIP"], ignore=["rooms"])
+    assert [column.name for column in found.columns] == [
+        "floor area",
+        "town",
+        "garden",
+        "zip",
+        "sold",
+    ]
+    assert found.columns[3].categories == ("007", "7")
+    assert (len(found.y), found.x[0, -1], np.isnan(found.x).sum()) == (57, 8, 4)
+    for said in (
+        "3 rows with no 'price'",
+        "4 empty cells",
+        "'id': it is an identifier",
+        "'owner': it is an identifier",
+        "'unit': it is constant",
+    ):
+        assert said in caplog.text
+
+
+def test_a_table_under_the_protocol(command):
+    frame = houses(200)
+    frame.loc[:9, "rooms"] = np.nan
+    Path("houses.csv").write_text(text(frame), "utf-8")
+    found = command(
+        "--dir",
+        "houses.csv",
+        "--target",
+        "Price",
+        *QUICK,
+        "--epochx",
+        10,
+        "--splits",
+        "0-3",
+        "--json",
+    ).json
+    assert found["dataset"] == "houses"
+    assert found["rmse"]["mean"] < 15_000
+    assert 0.75 < found["coverage90"]["mean"] <= 1
+    assert len(load_dataset("houses.csv", target="price").splits[0].test) == 20
+
+
+@pytest.mark.parametrize("method", ["dropout", "ensemble"])
+def test_fit_then_predict(command, method):
+    Path("houses.csv").write_text(text(houses(300)), "utf-8")
+    scores = command(
+        "fit", "houses.csv", "--target", "price", "--model", "m.model", "--method", method, "--json"
+    ).json
+    assert scores["scores"].keys() == {method, "linear"}
+    assert scores["scores"][method]["rmse"] < 1.5 * scores["scores"]["linear"]["rmse"] < 20_000
+
+    new = houses(400).assign(note="=cmd()", code="007").iloc[:, ::-1]
+    new.loc[3, "town"] = "Oslo"
+    Path("new.csv").write_text(text(new.rename(columns=str.upper)), "utf-8")
+    ran = command("predict", "m.model", "new.csv", "--output", "out.csv", "--keep", "note,code")
+    out = pd.read_csv("out.csv", dtype={"CODE": str})
+    assert "unseen in training ('oslo')" in ran.err
+    assert list(out) == ["NOTE", "CODE", "mean", "std", "lower", "upper"]
+    assert out.iloc[0, :2].tolist() == ["'=cmd()", "007"]
+    assert 0.8 < new.price.between(out.lower, out.upper).mean() < 0.97
+    narrow = pd.read_csv(
+        io.StringIO(command("predict", "m.model", "new.csv", "--coverage", 0.5).out)
+    )
+    assert list(narrow) == ["mean", "std", "lower", "upper"]
+    assert (narrow.lower > out.lower).all()
+
+
+@pytest.mark.parametrize("method", ["dropout", "ensemble"])
+def test_format_1_models_predict_as_they_did(command, method):
+    Path("new.csv").write_text(text(houses(3)), "utf-8")
+    found = pd.read_csv(
+        io.StringIO(command("predict", TESTS / f"fixtures/{method}-1.model", "new.csv").out)
+    )
+    pd.testing.assert_frame_equal(found, pd.read_csv(TESTS / f"fixtures/{method}-1.csv"), rtol=1e-4)
+
+
+def test_mistakes_lose_nothing(refused):
+    model = TESTS / "fixtures/dropout-1.model"
+    Path("houses.csv").write_text(text(), "utf-8")
+    Path("cut.model").write_bytes(model.read_bytes()[:900])
+    Path("few.csv").write_text(text(houses().drop(columns="rooms")), "utf-8")
+    Path("far.csv").write_text(with_cell("rooms", 1e30), "utf-8")
+    assert "overwrite an input" in refused(
+        "fit", "houses.csv", "--target", "price", "--model", "./houses.csv"
+    )
+    assert "overwrite an input" in refused("predict", model, "houses.csv", "--output", "houses.csv")
+    assert "cannot write" in refused(
+        "fit", "houses.csv", "--target", "price", "--model", "no/such.model"
+    )
+    assert "damaged" in refused("predict", "cut.model", "houses.csv")
+    assert "not a model" in refused("predict", "houses.csv", "houses.csv")
+    assert "no column 'rooms'" in refused("predict", model, "few.csv")
+    assert "row 8, column 'rooms'" in refused("predict", model, "far.csv")
+    assert "--target" in refused("--dir", "houses.csv")
+    assert Path("houses.csv").read_text("utf-8") == text()
+
+
+def test_the_tutorial():
+    page = (TESTS.parent / "docs/tutorial.md").read_text("utf-8")
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", page, re.DOTALL):
+        for words in (
+            [["-c", code]]
+            if language == "python"
+            else [shlex.split(line)[1:] for line in code.splitlines()]
+        ):
+            subprocess.run([sys.executable, *words], check=True, capture_output=True)
+    assert Path("intervals.png").stat().st_size > 10_000
