@@ -140,6 +140,25 @@ def test_ctrl_c_ends_a_run_that_would_take_hours(more):
     assert "Traceback" not in messages
 
 
+def test_worker_processes_end_when_their_parent_is_killed():
+    psutil = pytest.importorskip("psutil")
+    child = process(*BOSTON, "-e", 100_000, "--jobs", 2, "--engine", "torch")
+
+    def workers():
+        return [
+            each
+            for each in psutil.Process(child.pid).children()
+            if "LokyProcess" in str(each.cmdline())
+        ]
+
+    wait_for(lambda: len(workers()) == 2)
+    orphans = workers()
+    wait_for(lambda: all(each.cpu_times().user > 1 for each in orphans))
+    child.kill()
+    child.communicate(timeout=60)  # returns once the workers have closed its pipes too
+    wait_for(lambda: not any(each.is_running() and each.status() != "zombie" for each in orphans))
+
+
 def test_format_1_opens_whole(command):
     old = ("--out", TESTS / "fixtures" / "runs-1")
     (found,) = command("report", "first", *old, "--format", "json").json

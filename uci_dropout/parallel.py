@@ -1,6 +1,7 @@
 """Spreads jobs over threads, processes, GPUs or a Dask cluster. joblib's only user."""
 
 import math
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -84,31 +85,32 @@ class Workers:
 
     def run(self, tasks: Sequence[Task[Result]], steps: Sequence[float] = ()) -> list[Result]:
         """Each task's result. Workers in other processes report their `steps` on finishing."""
-        local = self.backend == "threading" or (self.backend == "loky" and self.count == 1)
+        if self.backend != "dask" and min(self.count, len(tasks)) < 2:  # a pool would only cost
+            return [task(self.engines[0], self.tick) for task in tasks]
         source = fingerprint.of_source() if self.backend == "dask" else None
         results = {}
-        if local and (
-            self.count == 1 or len(tasks) < 2
-        ):  # a pool would cost more than a prediction
-            return [task(self.engines[0], self.tick) for task in tasks]
         with stoppable(self.tick) as tick:
+            ticks: dict[str, Tick] = {
+                "threading": tick,
+                "loky": partial(_end_if_orphaned, os.getpid()),
+            }
             calls = (
                 joblib.delayed(_call)(
                     i,
-                    (task, self.engines[i % len(self.engines)], tick if local else ignore),
+                    (task, self.engines[i % len(self.engines)], ticks.get(self.backend, ignore)),
                     source,
                 )
                 for i, task in enumerate(tasks)
             )
             for i, result in self._pool()(calls):
                 results[i] = result
-                if steps and not local:
+                if steps and self.backend != "threading":
                     self.tick(steps[i])
         return [results[i] for i in range(len(tasks))]
 
     def _pool(self) -> Any:
         # With n_jobs=1, joblib would run everything here and not on a cluster's only worker.
-        count = max(2, self.count) if self.backend == "dask" else self.count
+        count = max(2, self.count)
         with joblib.parallel_config(self.backend):
             return joblib.Parallel(
                 count, return_as="generator_unordered", batch_size=1, max_nbytes=None
@@ -129,6 +131,12 @@ def _call(
         raise InputError("a worker of the cluster has another version of uci_dropout")
     task, engine, tick = call
     return number, task(engine, tick)
+
+
+def _end_if_orphaned(parent: int, steps: float) -> None:
+    """After `kill -9`, a worker process would otherwise train on for hours."""
+    if os.name == "posix" and os.getppid() != parent:
+        os._exit(1)
 
 
 @contextmanager

@@ -130,7 +130,9 @@ def _read_excel(
             log.info(
                 "Reading the first of %d sheets, %r.", len(book.sheet_names), book.sheet_names[0]
             )
-        sheet = book.parse(header=None, dtype=object, keep_default_na=False, na_values=[""])
+        sheet = pd.read_excel(
+            book, header=None, dtype=object, keep_default_na=False, na_values=[""]
+        )
     sheet = sheet.set_axis(sheet.index + 1).iloc[layout.skip_rows :].dropna(how="all")
     header = ["" if pd.isna(title) else str(title) for title in sheet.iloc[0]] if len(sheet) else []
     _check_header(path, header, needed)
@@ -162,7 +164,6 @@ def _read_text(
         "na_values": {i: [""] if i in texts else EMPTY for i in range(len(header))},
         "skip_blank_lines": False,
         "skipinitialspace": True,
-        "float_precision": "round_trip",
     }
     rows = _count_even_rows(path, layout, sep, len(header))
     if not rows:
