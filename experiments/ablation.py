@@ -1,4 +1,4 @@
-"""What each ingredient of the ensemble is worth, on the outside data. About 20 minutes on two cores."""
+"""What each ingredient of the ensemble is worth, on the outside data. 20 minutes on two cores."""
 
 import sys
 from dataclasses import replace
@@ -86,7 +86,8 @@ def main() -> None:
         "# The ensemble's ingredients, on data outside the benchmark",
         origin("outside: the recipe"),
         "## Each variant against the recipe",
-        "Means over the datasets below, geometric for RMSE and CRPS. The recipe was developed on these "
+        "Means over the datasets below, geometric for RMSE and CRPS. "
+        "The recipe was developed on these "
         "same sets, so the figures show what each part does there and are not an independent test.",
         markdown(
             [

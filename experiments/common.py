@@ -61,7 +61,10 @@ def origin(*names: str, device: str = "cpu") -> str:
         f"{package} {machine['versions'][package]}" for package in ("python", "numba", "torch")
     )
     script = " ".join([f"experiments/{Path(sys.argv[0]).name}", *sys.argv[1:]])
-    text = f"Made by `python {script}` on {machine['processor']} with {parallel.cores()} CPU cores ({versions})."
+    text = (
+        f"Made by `python {script}` on {machine['processor']} with {parallel.cores()} "
+        f"CPU cores ({versions})."
+    )
     times = [
         f"{name} {sum(each['seconds'] for each in found):.0f} s" for name, found in machines.items()
     ]

@@ -72,7 +72,8 @@ def against_mlp() -> str:
                 model.fit(x, y / unit)
                 seconds = time.perf_counter() - began
                 cells.append(
-                    f"{seconds:.2f} s, {root_mean_squared_error(fresh_y, unit * model.predict(fresh_x)):.4g}"
+                    f"{seconds:.2f} s, "
+                    f"{root_mean_squared_error(fresh_y, unit * model.predict(fresh_x)):.4g}"
                 )
             rows.append([name, target, *cells])
     return markdown(

@@ -88,7 +88,8 @@ def steps() -> list[str]:
             for name, (ours, jax, loop) in found.items()
         ]
         parts += [
-            f"Microseconds, with {hidden} hidden layer{'s' * (hidden > 1)}, batch size 128 and dropout 0.05:"
+            f"Microseconds, with {hidden} hidden layer{'s' * (hidden > 1)}, batch size "
+            "128 and dropout 0.05:"
         ]
         parts += [
             markdown(
@@ -108,7 +109,8 @@ def steps() -> list[str]:
     ]
     return [
         *parts,
-        f"With one layer, the products alone come to {gmean(rates):.0f} GFLOP/s of a whole step's time. torch multiplies large matrices at {peak:.0f} on this core.",
+        f"With one layer, the products alone come to {gmean(rates):.0f} GFLOP/s of a whole step's "
+        f"time. torch multiplies large matrices at {peak:.0f} on this core.",
     ]
 
 
@@ -248,8 +250,10 @@ def interfaces() -> list[str]:
     ]
     return [
         markdown(["what", "seconds", "peak MB"], rows),
-        f"From its measured steps and passes, the torch loop would need {loop:.0f} s for the headline command on the same cores, "
-        f"with no start-up: {loop / headline:.0f} times as long. {len(CORES)} cores are {one / every:.2f} times as fast as one.",
+        f"From its measured steps and passes, the torch loop would need {loop:.0f} s for the "
+        "headline command on the same cores, "
+        f"with no start-up: {loop / headline:.0f} times as long. "
+        f"{len(CORES)} cores are {one / every:.2f} times as fast as one.",
     ]
 
 

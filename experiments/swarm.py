@@ -24,7 +24,7 @@ class Finished(Exception):
 
 
 def evaluations_to_solve(solver: Callable[..., object], problem: Problem, seed: int) -> int | None:
-    """Calls until a value first comes within ACCURACY of the optimum. None if the solver gives up."""
+    """Calls until a value comes within ACCURACY of the optimum. None if the solver gives up."""
     calls, solved = 0, False
 
     def counted(x: np.ndarray) -> float:
@@ -93,7 +93,7 @@ def summary(counts: list[int | None]) -> str:
 
 
 def networks() -> tuple[list[str], str]:
-    """No search: the settings recorded in 2016 serve every optimizer, so each has one fit a split."""
+    """The settings recorded in 2016 serve every optimizer, so each has one fit a split."""
     datasets = "boston,energy,yacht"
     variants = {
         "Adam": {},
@@ -132,9 +132,12 @@ def main() -> None:
         recorded(),
         "![Two recorded paths](swarm.png)",
         "## At equal accuracy, from random starts",
-        f"The share of {STARTS} starts that come within {ACCURACY} of the optimum, and the median evaluations "
-        f"until they do, out of at most {BUDGET:,}. Starts are uniform in each problem's recorded box. The swarm has "
-        "its recorded number of particles and tol=1e-10; SciPy's solvers have their defaults, and where they need "
+        f"The share of {STARTS} starts that come within {ACCURACY} of the optimum, and "
+        "the median evaluations "
+        f"until they do, out of at most {BUDGET:,}. "
+        "Starts are uniform in each problem's recorded box. The swarm has "
+        "its recorded number of particles and tol=1e-10; "
+        "SciPy's solvers have their defaults, and where they need "
         "bounds, that box widened by 2.",
         many_starts(),
         "## Networks",

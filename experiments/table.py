@@ -71,7 +71,8 @@ def main() -> None:
         "## Bayesian optimisation against the grid, at 13 fits per split",
         command("compare", "grid", "bayesopt", "--format", "markdown", "--metrics", "rmse,ll,crps"),
         "## How much of the gap between the published columns is the dropout rate",
-        "The middle column keeps the tau and length-scale recorded in 2016, and searches the grid's four "
+        "The middle column keeps the tau and length-scale recorded in 2016, and "
+        "searches the grid's four "
         "dropout rates inside each split. A gap counts if it exceeds two standard errors.",
         share,
     )

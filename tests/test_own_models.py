@@ -11,7 +11,10 @@ from sklearn.linear_model import BayesianRidge, LinearRegression
 from uci_dropout import InputError, benchmark, load_dataset
 
 BOSTON = load_dataset("boston")
-RIDGE = "from sklearn.linear_model import BayesianRidge\ndef make_model():\n    return BayesianRidge()\n"
+RIDGE = (
+    "from sklearn.linear_model import BayesianRidge\ndef make_model():\n    return "
+    "BayesianRidge()\n"
+)
 
 
 def by_hand(split):

@@ -28,7 +28,8 @@ class Sign(torch.optim.Optimizer):
     def step(self, closure):
         closure()
         for p in self.param_groups[0]["params"]:
-            p.data = p.data - FACTOR * self.param_groups[0]["lr"] * (p.grad + torch.randn(1) * 1e-3).sign()
+            sign = (p.grad + torch.randn(1) * 1e-3).sign()
+            p.data = p.data - FACTOR * self.param_groups[0]["lr"] * sign
 """
 
 
@@ -104,7 +105,8 @@ def test_a_class_from_a_notebook_is_keyed_by_its_code():
     def folder(decay):
         cell = {"__name__": "__main__"}
         exec(
-            f"import torch\nclass Mine(torch.optim.SGD):\n def __init__(s, p): super().__init__(p, weight_decay={decay})",
+            "import torch\nclass Mine(torch.optim.SGD):\n def __init__(s, p): "
+            f"super().__init__(p, weight_decay={decay})",
             cell,
         )
         frame = benchmark(

@@ -1,4 +1,4 @@
-"""Masks and batches, statistically. The seeds are fixed, and the bounds are five deviations wide."""
+"""Masks and batches, statistically. Seeds are fixed, and bounds are about five deviations."""
 
 from collections import Counter
 

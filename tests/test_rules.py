@@ -1,4 +1,4 @@
-"""The contract: every built-in optimizer, on every engine, against an independent statement of it."""
+"""The contract: every built-in optimizer, on every engine, against an independent definition."""
 
 from functools import partial
 

@@ -141,6 +141,7 @@ def _find(optimizer: Any) -> Any:
         optimizer = load_object(optimizer)
     if not (isinstance(optimizer, Rule) or callable(optimizer)):
         raise InputError(
-            f"the optimizer must be a name, a class, a factory or a Rule, not a {type(optimizer).__name__} object"
+            "the optimizer must be a name, a class, a factory or a Rule, not a "
+            f"{type(optimizer).__name__} object"
         )
     return optimizer

@@ -126,7 +126,7 @@ class Workers:
 def _call(
     number: int, call: tuple[Task[Result], Engine, Tick], source: str | None
 ) -> tuple[int, Result]:
-    """`call` is a tuple because Dask would scatter a large bare argument, and lose it with a worker."""
+    """`call` is a tuple: Dask would scatter a large bare argument, and lose it with a worker."""
     if source and source != fingerprint.of_source():
         raise InputError("a worker of the cluster has another version of uci_dropout")
     task, engine, tick = call

@@ -49,7 +49,7 @@ def _sequence(seed: Seed, stream: Stream) -> np.random.SeedSequence:
 
 @contextmanager
 def seeding_globals(seed: Seed) -> Iterator[None]:
-    """Make other people's code repeatable if it draws from a global generator, and leave no trace."""
+    """Make a user's code repeatable if it draws from a global generator, and leave no trace."""
     word = int(words(seed, Stream.NOISE, 1)[0]) >> 32
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     with ExitStack() as stack:

@@ -42,7 +42,10 @@ def add_layout(parser: argparse.ArgumentParser, *more_formats: str) -> None:
         "--metrics",
         default="rmse,ll",
         metavar="A,B",
-        help="all, or from rmse, ll, mae, crps, coverage50/90/95, width50/90/95, calibration (rmse,ll)",
+        help=(
+            "all, or from rmse, ll, mae, crps, coverage50/90/95, "
+            "width50/90/95, calibration (rmse,ll)"
+        ),
     )
 
 

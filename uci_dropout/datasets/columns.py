@@ -18,7 +18,8 @@ MOST_CATEGORIES = 1000
 MANY = 20  # distinct values
 ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-OTHER_DATE = rf"(?:\d{{1,4}}([./-])\d\d?\1\d{{1,4}}|\d\d?[ -]{MONTH}[ -]\d{{2,4}}|{MONTH} \d\d?,? \d{{4}})(?:[T ,].*)?"
+WORDED_DATE = rf"\d\d?[ -]{MONTH}[ -]\d{{2,4}}|{MONTH} \d\d?,? \d{{4}}"
+OTHER_DATE = rf"(?:\d{{1,4}}([./-])\d\d?\1\d{{1,4}}|{WORDED_DATE})(?:[T ,].*)?"
 AMOUNT = r"[-+\u2212(']?[$€£¥]?\s?[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*(?:e[-+]?\d+)?\s?[%$€£¥)-]?"
 AMOUNT_WITH_UNIT = rf"(?:[a-z]{{3}}\s)?{AMOUNT}\s?[^\d\s]{{0,8}}\d?"
 IDENTIFIER = (
@@ -87,7 +88,8 @@ def _as_category(table: Table, name: str, words: pd.Series, insisted: bool) -> C
         return "it is an identifier, with other text in nearly every row"
     if count > MOST_CATEGORIES:
         raise InputError(
-            f"{table.path}: column {name!r} has {count:,} categories, over the limit of {MOST_CATEGORIES:,}; --ignore it"
+            f"{table.path}: column {name!r} has {count:,} categories, over the limit of "
+            f"{MOST_CATEGORIES:,}; --ignore it"
         )
     return Column(name, "category", tuple(sorted(words.dropna().unique())))
 
@@ -131,13 +133,15 @@ def as_numbers(table: Table, name: str, is_feature: bool = False) -> np.ndarray:
         if None in parsed:
             position = int((codes == parsed.index(None)).argmax())
             raise InputError(
-                f"{table.where(name, position)}: {_advice(str(cells.iloc[position]), table.decimal, is_feature)}"
+                f"{table.where(name, position)}: "
+                f"{_advice(str(cells.iloc[position]), table.decimal, is_feature)}"
             )
         values = np.array([*parsed, np.nan], float)[codes]
     if (wrong := np.abs(values) > LARGEST_VALUE).any():
         position = int(wrong.argmax())
         raise InputError(
-            f"{table.where(name, position)}: {values[position]:g} is not a finite number within ±{LARGEST_VALUE}"
+            f"{table.where(name, position)}: "
+            f"{values[position]:g} is not a finite number within ±{LARGEST_VALUE}"
         )
     return values
 
@@ -158,7 +162,10 @@ def _number(cell: object, decimal: str) -> float | None:
 def _advice(cell: str, decimal: str, is_feature: bool) -> str:
     other = "," if decimal == "." else "."
     if _number(cell, other) is not None:
-        return f"{cell!r} is not a number. If {other!r} is the decimal mark, give --decimal '{other}'; if it groups thousands, remove it"
+        return (
+            f"{cell!r} is not a number. If {other!r} is the decimal mark, give --decimal "
+            f"'{other}'; if it groups thousands, remove it"
+        )
     advice = f"{cell[:60]!r} is not a number. Correct or empty it"
     return f"{advice}, or name the column in --categorical or --ignore" if is_feature else advice
 
@@ -176,7 +183,8 @@ def as_days(table: Table, name: str) -> np.ndarray:
     if (wrong := (dates.isna() & cells.notna()).to_numpy()).any():
         position = int(wrong.argmax())
         raise InputError(
-            f"{table.where(name, position)}: {str(cells.iloc[position])[:60]!r} is not a date as YYYY-MM-DD. Write dates so, or --ignore the column"
+            f"{table.where(name, position)}: {str(cells.iloc[position])[:60]!r} is not a date as "
+            "YYYY-MM-DD. Write dates so, or --ignore the column"
         )
     return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(
         float, na_value=np.nan
@@ -188,7 +196,8 @@ def encode(table: Table, columns: Sequence[Column]) -> np.ndarray:
     rows, width = len(table.cells), sum(column.width for column in columns)
     if rows * width > MOST_CELLS:
         raise InputError(
-            f"{table.path} makes {rows:,} rows of {width:,} features, over the limit of {MOST_CELLS:,} cells"
+            f"{table.path} makes {rows:,} rows of {width:,} features, over the limit of "
+            f"{MOST_CELLS:,} cells"
         )
     x, first = np.empty((rows, width)), 0
     for column in columns:

@@ -76,6 +76,7 @@ def _require_one_scale(table: Table, name: str, values: np.ndarray) -> None:
     if high > low and distances.max() > FARTHEST * (high - low):
         position = int(distances.argmax())
         raise InputError(
-            f"{table.where(name, position)}: {values[position]:g} is over a million times further out than "
+            f"{table.where(name, position)}: "
+            f"{values[position]:g} is over a million times further out than "
             "the other values. Empty it if it marks a missing value, or take the column's logarithm"
         )

@@ -78,7 +78,8 @@ def read_table(
         raise
     except UnicodeError:
         raise InputError(
-            f"{path} is not {layout.encoding.removesuffix('-sig')} text: give its --encoding, such as cp1252 or utf-16"
+            f"{path} is not {layout.encoding.removesuffix('-sig')} text: "
+            "give its --encoding, such as cp1252 or utf-16"
         ) from None
     except Exception as error:  # each format's library has its own
         raise InputError(f"cannot read {path}: {one_line(error)}") from error
@@ -92,7 +93,8 @@ def _check_header(path: Path, header: Sequence[str], needed: Sequence[str]) -> N
     if missing := [name for name in needed if key(name) not in keys]:
         found = ", ".join(repr(title[:60]) for title in header[:12]) + ", ..." * (len(header) > 12)
         raise InputError(
-            f"{path} has no column {missing[0]!r}. Its header reads {found or 'nothing'}; {LAYOUT_HINT}"
+            f"{path} has no column {missing[0]!r}. Its header "
+            f"reads {found or 'nothing'}; {LAYOUT_HINT}"
         )
     for name, count in keys.items():
         if count > 1:
@@ -203,7 +205,7 @@ def _records(path: Path, layout: Layout, sep: str) -> Iterator[tuple[int, list[s
 
 
 def _count_even_rows(path: Path, layout: Layout, sep: str, width: int) -> int:
-    """pandas would pad a short row and could shift a long one, so their lengths are checked here."""
+    """pandas would pad a short row and could shift a long one, so their lengths are checked."""
     count = 0
     for count, (number, fields) in enumerate(islice(_records(path, layout, sep), 1, None), 1):
         if len(fields) != width and (len(fields) < width or any(map(str.strip, fields[width:]))):

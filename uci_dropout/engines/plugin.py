@@ -91,7 +91,7 @@ def _instantiate(settings: Optimizer, parameters: list[torch.nn.Parameter]) -> A
 
 
 def _words_used(kind: type) -> set[object]:
-    """The arguments and constants of a class's methods: **kwargs would swallow a misspelt option."""
+    """Its methods' arguments and constants, since **kwargs would swallow a misspelt option."""
     members = (member for base in kind.__mro__ for member in vars(base).values())
     methods = (
         inspect.unwrap(member)

@@ -57,7 +57,7 @@ class Method(Protocol):
         """Every setting that affects the results, as JSON can hold it."""
 
     def rounds(self, training: TrainingSet) -> list[tuple[Fit, int]]:
-        """For each call that `fit` makes to `workers.train`: a typical fit, and how many a set has."""
+        """The training that one set needs, in turn: a typical fit, and how many like it."""
 
     def rehearse(self, training: TrainingSet, engine: Engine) -> None:
         """Compile what is needed, and let a user's code fail before any real work starts."""

@@ -44,7 +44,8 @@ class Submitted:
             lines, each = lines[np.argsort(row[lines], kind="stable")], len(lines) // len(test)
             if not np.array_equal(row[lines], np.repeat(np.sort(test), each)):
                 raise InputError(
-                    f"{path}: split {number} must have each of its {len(test)} test rows equally often, and no other"
+                    f"{path}: split {number} must have each of its {len(test)} test rows equally "
+                    "often, and no other"
                 )
             lines = lines.reshape(len(test), each)[np.argsort(np.argsort(test))]
             self._splits[number] = _Given(mean[lines], std[lines])

@@ -60,7 +60,7 @@ def _plain(choice: Choice) -> Record:
 
 
 def _thin(losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Epochs from 1, even on a log scale and so repeating at first, and the mean loss up to each."""
+    """Epochs spaced on a log scale, so repeating at first, and the mean loss since the last."""
     if not len(losses):
         return losses, losses
     spaced = np.geomspace(1, len(losses), POINTS).round()

@@ -136,7 +136,8 @@ def render_comparison(
         )
     first, second = a[0].name, b[0].name
     caption = (
-        f"Differences are {second} minus {first}, and wins and losses are {second}'s, by split. Intervals and p are "
+        f"Differences are {second} minus {first}, and wins and losses are {second}'s, by split. "
+        "Intervals and p are "
         "from the Nadeau-Bengio corrected t-test; Holm's p is adjusted across datasets. "
         + describe_protocol([result for pair in pairs for result in pair])
     )

@@ -171,7 +171,7 @@ def _latex(text: str) -> str:
 
 
 def _latex_char(char: str) -> str:
-    base, *marks = unicodedata.normalize("NFD", char)
+    base, *marks = list(unicodedata.normalize("NFD", char))
     if char in _LATEX or char.isascii():
         return _LATEX.get(char, char)
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:

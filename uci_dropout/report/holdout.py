@@ -54,6 +54,7 @@ def render_scores(found: Record) -> str:
         Table(
             header,
             {"": rows},
-            f"On {found['held_out_rows']} held-out rows. The saved model is then fitted on all rows.",
+            f"On {found['held_out_rows']} held-out rows. "
+            "The saved model is then fitted on all rows.",
         )
     )

@@ -136,7 +136,8 @@ def _published(results: Sequence[Result], metric: str, colours: dict[str, str], 
         else "ours - published (right is better)"
     )
     axes.set_xlabel(
-        f"{change}\nbars: two standard errors{'' if all(each.complete for each in results) else '; x: incomplete'}"
+        f"{change}\nbars: two standard "
+        f"errors{'' if all(each.complete for each in results) else '; x: incomplete'}"
     )
 
 
@@ -213,9 +214,7 @@ def _grid(result: Result, axes: Axes) -> None:
         means = best.mean(0)
         image = axes.imshow(means, origin="lower", aspect="auto")  # type: ignore[assignment]
         for (i, j), value in np.ndenumerate(means):
-            colour = (
-                "black" if np.isnan(value) or float(image.norm(float(value))) > 0.55 else "white"
-            )
+            colour = "white" if value < (np.nanmin(means) + np.nanmax(means)) / 2 else "black"
             axes.text(
                 j,
                 i,

@@ -52,5 +52,6 @@ def _require_in_reach(saved: SavedModel, table: Table, x: np.ndarray) -> None:
         if far.any():
             position = int(far.argmax())
             raise InputError(
-                f"{table.where(column.name, position)}: {x[position, i]:g} is over a million deviations from the training rows"
+                f"{table.where(column.name, position)}: "
+                f"{x[position, i]:g} is over a million deviations from the training rows"
             )

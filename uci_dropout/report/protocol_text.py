@@ -54,8 +54,8 @@ def _merge(by_dataset: dict[str, str], datasets: int) -> str:
 
 def _describe(result: Result) -> dict[str, str]:
     settings, record = result.settings, next(iter(result.records.values()))
-    percent = round(100 * record["train_rows"] / (record["train_rows"] + record["test_rows"]))
-    phrases = {"splits": f"{result.total_splits} splits, {percent}/{100 - percent}"}
+    tested = record["test_rows"] / (record["train_rows"] + record["test_rows"])
+    phrases = {"splits": f"{result.total_splits} splits", "test": f"{tested:.0%} test rows"}
     if settings["method"] != "dropout":
         return {
             **phrases,
@@ -65,7 +65,8 @@ def _describe(result: Result) -> dict[str, str]:
     layers = f"{settings['hidden']} hidden layer{'s' * (settings['hidden'] > 1)}"
     return {
         **phrases,
-        "model": f"MC dropout, {layers} of {settings['units']} {ACTIVATIONS[settings['activation']]} units",
+        "model": f"MC dropout with {layers}",
+        "units": f"{settings['units']} {ACTIVATIONS[settings['activation']]} units",
         "epochs": f"{settings['epochs']} epochs at batch size {settings['batch_size']}",
         "optimizer": _optimizer(settings),
         "search": _search(result),

@@ -49,7 +49,8 @@ def _files(result: Result) -> dict[Path, str]:
     for metric, kind in REFERENCE_FILES.items():
         lines[f"test_{kind}"] = result.values(metric).tolist()
         lines[f"validation_{kind}"] = [
-            f"Dropout_Rate: {trial['choice']['dropout']} Tau: {trial['choice']['tau']} :: {trial.get(metric, np.nan)}"
+            f"Dropout_Rate: {trial['choice']['dropout']} Tau: {trial['choice']['tau']} :: "
+            f"{trial.get(metric, np.nan)}"
             for trial in trials
         ]
     folder = Path(

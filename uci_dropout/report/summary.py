@@ -9,7 +9,8 @@ def summarise(result: Result) -> str:
     count = len(result.records)
     splits = f"{count} splits" if result.complete else f"{count} of {result.total_splits} splits"
     lines = [
-        f"{result.dataset} ({result.name}): {splits}, {result.fits} fit{'s' * (result.fits > 1)} per split"
+        f"{result.dataset} ({result.name}): "
+        f"{splits}, {result.fits} fit{'s' * (result.fits > 1)} per split"
     ]
     lines += [_metric_line(result, metric) for metric in published.METRICS]
     return "\n  ".join(lines + remarks(result))
@@ -18,9 +19,11 @@ def summarise(result: Result) -> str:
 def _metric_line(result: Result, metric: str) -> str:
     line = f"{LABELS[metric]:<15}{result.estimate(metric)!s:<22}"
     if theirs := result.published(metric):
-        line += f"{published.TITLES[result.published_column or '']} {theirs!s:<22}{result.verdict(metric) or ''}"
+        title = published.TITLES[result.published_column or ""]
+        line += f"{title} {theirs!s:<22}{result.verdict(metric) or ''}"
     if (p := result.paired_p(metric)) is not None:
-        line += f" (paired p = {p:.2g}{'' if p > published.PAIRED_LEVEL else ': fails the paired test'})"
+        failure = "" if p > published.PAIRED_LEVEL else ": fails the paired test"
+        line += f" (paired p = {p:.2g}{failure})"
     return line.rstrip()
 
 
@@ -52,7 +55,8 @@ def why_no_verdict(result: Result) -> str | None:
     reasons = []
     if "epochs" in result.departures:
         reasons.append(
-            f'the published "10x epochs" table is --epochx 100, and this is --epochx {result.epochx}'
+            'the published "10x epochs" table is --epochx 100, '
+            f"and this is --epochx {result.epochx}"
         )
     if others:
         reasons.append(f"the published protocol has other settings for {', '.join(others)}")

@@ -83,7 +83,8 @@ def _notes(
     notes = []
     if any(result.verdict(metric) for result in beside_published for metric in metrics):
         notes.append(
-            "A score agrees if it is within two standard errors of the difference, plus rounding, of the published one."
+            "A score agrees if it is within two standard errors of the difference, plus "
+            "rounding, of the published one."
         )
     for name, experiment in experiments.items():
         results = list(experiment.values())
@@ -147,7 +148,8 @@ def listing(results: Sequence[Result], format_: str) -> str:
         {
             "experiment": result.name,
             "dataset": result.dataset,
-            "splits": f"{len(result.records)} of {result.total_splits}{'' if result.complete else ' (incomplete)'}",
+            "splits": f"{len(result.records)} of {result.total_splits}"
+            + ("" if result.complete else " (incomplete)"),
             "epochs": result.settings.get("epochs", ""),
             "engine": f"{result.run.key['engine']} on {result.run.key['device']}",
             "folder": result.run.folder.name,

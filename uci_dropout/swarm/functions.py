@@ -33,7 +33,9 @@ MESSAGES = {
     Status.ITERATION_LIMIT: "The iteration limit was reached.",
     Status.DIVERGED: "The cloud has diverged; try a smaller step.",
     Status.NOT_FINITE: "The function or its gradient gave a value that is NaN or infinite.",
-    Status.COLLAPSED: "The cloud has collapsed: the particles must be spread out in every coordinate.",
+    Status.COLLAPSED: (
+        "The cloud has collapsed: the particles must be spread out in every coordinate."
+    ),
     Status.STOPPED: "The callback raised StopIteration.",
 }
 

@@ -39,7 +39,9 @@ def plot_path(
         xs, ys, values.reshape(xs.shape), levels, colors="0.75", linewidths=0.6, linestyles="solid"
     )
     ax.plot(*result.path.transpose(2, 0, 1), color="C0", linewidth=0.8, alpha=0.7)
-    ax.scatter(*result.path[0].T, color="C0", s=14, label="start")
-    ax.scatter(*result.x, color="C3", marker="*", s=130, zorder=3, label="best point")
+    ax.scatter(result.path[0, :, 0], result.path[0, :, 1], color="C0", s=14, label="start")
+    ax.scatter(
+        result.x[0], result.x[1], color="C3", marker="*", s=130, zorder=3, label="best point"
+    )
     ax.legend()
     return ax

@@ -1,4 +1,4 @@
-"""Each loss replaces a chunk's outputs by its slope at them, 0 in the padding, and returns itself."""
+"""Each returns a chunk's loss, and replaces its outputs by the loss's slope: 0 in the padding."""
 
 import math
 from typing import Any

@@ -33,5 +33,9 @@ def _compile(function: Function) -> Any:
 
 @cache
 def to_triton(function: Function) -> Any:
-    natives = {portable.sqrt: _sqrt, portable.maximum: _maximum, portable.absolute: _absolute}
+    natives: dict[Any, Any] = {
+        portable.sqrt: _sqrt,
+        portable.maximum: _maximum,
+        portable.absolute: _absolute,
+    }
     return portable.translate(function, _compile, natives)
