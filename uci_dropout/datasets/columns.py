@@ -91,6 +91,9 @@ def _as_category(table: Table, name: str, words: pd.Series, insisted: bool) -> C
             f"{table.path}: column {name!r} has {count:,} categories, over the limit of "
             f"{MOST_CATEGORIES:,}; --ignore it"
         )
+    counts = words.value_counts()
+    if lone := list(map(repr, counts.index[counts == 1][:5])):
+        log.info("Column %r has categories seen only once, perhaps typos: %s.", name, ", ".join(lone))
     return Column(name, "category", tuple(sorted(words.dropna().unique())))
 
 

@@ -45,6 +45,8 @@ def read_examples(
         raise InputError(
             f"{path}: the target {target!r} is constant, so there is nothing to predict"
         )
+    if np.isclose(y[-1], y[:-1].sum(), rtol=1e-4, atol=0) and abs(y[-1]) > 2 * np.abs(y[:-1]).max():
+        raise InputError(f"{table.where(target, -1)} is the total of the rows above; delete that row")
     _require_one_scale(table, target, y)
     left_out = {key(name) for name in (target, *ignore)}
     names = [table.titles[name] for name in table.cells if name not in left_out]

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -52,8 +53,8 @@ class Table:
 
 
 def key(name: object) -> str:
-    """Columns match whatever their letter case and spacing."""
-    return " ".join(str(name).split()).casefold()
+    """Columns match whatever their letter case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
 def read_table(
