@@ -1,14 +1,14 @@
 """What each ingredient of the ensemble is worth, on the outside data. 20 minutes on two cores."""
 
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from common import markdown, origin, write
+from common import markdown, origin, stored, write
 from outside import SOURCES, load_outside
 
 from uci_dropout import MCDropoutRegressor, benchmark
+from uci_dropout.datasets import Dataset
 from uci_dropout.methods.ensemble import REGIMES, Ensemble
 
 
@@ -39,15 +39,19 @@ VARIANTS = {
 
 def main() -> None:
     datasets = [load_outside(name) for name in SOURCES]
-    scores = {}
     for name, method in VARIANTS.items():
-        frame = benchmark(
-            datasets, method=method, name=f"outside: {name}", device="cpu", verbose=False
-        )
-        scores[name] = frame.groupby("dataset", sort=False)[
-            ["ll", "rmse", "crps", "coverage95"]
-        ].mean(skipna=False)
-        print(name, scores[name], sep="\n", file=sys.stderr)
+        benchmark(datasets, method=method, name=f"outside: {name}", device="cpu")
+    report(datasets)
+
+
+def means(name: str) -> pd.DataFrame:
+    results, metrics = stored(f"outside: {name}"), ["ll", "rmse", "crps", "coverage95"]
+    rows = [[results[dataset].estimate(metric).mean for metric in metrics] for dataset in SOURCES]
+    return pd.DataFrame(rows, list(SOURCES), metrics)
+
+
+def report(datasets: list[Dataset]) -> None:
+    scores = {name: means(name) for name in VARIANTS}
     full = scores.pop("the recipe")
     changes = {
         name: pd.DataFrame(

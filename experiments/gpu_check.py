@@ -15,7 +15,7 @@ import pandas as pd
 import torch
 from common import markdown, origin, synthetic_fit, write
 
-from uci_dropout import benchmark, load_dataset
+from uci_dropout import DropoutEnsembleRegressor, MCDropoutRegressor, benchmark, load_dataset
 from uci_dropout.datasets import Dataset
 from uci_dropout.datasets.catalogue import CATALOGUE, Entry
 from uci_dropout.datasets.sources import locate
@@ -25,6 +25,7 @@ from uci_dropout.engines.stacked.engine import TorchEngine
 from uci_dropout.engines.stacked.stack import Stack
 from uci_dropout.engines.stacked.stepper import Stepper
 from uci_dropout.metrics import LABELS, describe_rows
+from uci_dropout.network import Network
 from uci_dropout.predictive import Mixture
 from uci_dropout.report.estimate import Estimate
 from uci_dropout.report.published import METRICS, PAIRED_LEVEL
@@ -87,7 +88,12 @@ def parity() -> Iterator[Check]:
 
     plugin = [replace(fit, optimizer=Optimizer(torch.optim.NAdam))]
     deep = [synthetic_fit((5, 20, 30, 2), 100, 3)]
-    for name, fits in (("a plug-in optimizer", plugin), ("two layers and two outputs", deep)):
+    mixture = [replace(fit, network=Network((13, 20, 6), 0.0, 0.1, "silu"), scale_floor=0.01)]
+    for name, fits in (
+        ("a plug-in optimizer", plugin),
+        ("two layers and two outputs", deep),
+        ("SiLU and a mixture", mixture),
+    ):
         error = np.abs(weights(PATHS["graph"], fits) - weights(CPU, fits)).max()
         yield f"torch: {name} against the CPU", f"within {error:.1e}", error < TOLERANCE
 
@@ -121,6 +127,26 @@ def determinism() -> Iterator[Check]:
             f"{engine}: splits shared over {two} against one device",
             f"within {error:.1e}",
             error < 1e-2,
+        )
+
+
+def estimators() -> Iterator[Check]:
+    data = synthetic_fit((5, 1, 1), 1300, 1)
+    x, y = data.x.astype(float), data.y[:, 0].astype(float)
+    for model in (
+        MCDropoutRegressor(device="cuda"),
+        MCDropoutRegressor(device="cuda", optimizer="swarm", epochs=100, dropout=0.001, tau=80),
+        DropoutEnsembleRegressor(device="cuda", members=4),
+    ):
+        lower, upper = model.fit(x[:300], y[:300]).predict_interval(x[300:])
+        coverage, score = (
+            np.mean((lower <= y[300:]) & (y[300:] <= upper)),
+            model.score(x[300:], y[300:]),
+        )
+        yield (
+            " ".join(repr(model).split()),
+            f"R² {score:.3f}, 90% coverage {coverage:.0%}",
+            score > 0.95 and 0.8 < coverage < 0.97,
         )
 
 
@@ -215,7 +241,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("gpu_check needs a GPU, and torch finds none")
     began = time.perf_counter()
-    checks = [*parity(), *determinism(), torch_agreement()]
+    checks = [*parity(), *determinism(), *estimators(), torch_agreement()]
     steps, fast_enough = step_times()
     table, table_checks = the_table()
     checks += [fast_enough, *table_checks]

@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from uci_dropout import DropoutEnsembleRegressor, InputError, MCDropoutRegressor
 from uci_dropout.features import View
-from uci_dropout.methods import heldout
+from uci_dropout.methods import validation
 from uci_dropout.methods.ensemble import resolution
 
 
@@ -165,6 +165,10 @@ def test_resolution():
     assert resolution(np.repeat(np.arange(50) / 1000, 9)) == pytest.approx(0.001)
 
 
+def test_many_zeros_do_not_set_the_resolution():
+    assert resolution(np.r_[np.zeros(600), 1000 + np.arange(400) / 10]) == pytest.approx(0.1)
+
+
 def test_whitening_drops_only_what_is_exactly_collinear():
     x, _ = draw(500)
     columns = np.c_[x[:, 0], x[:, 0] + 1e-3 * x[:, 1], 2 * x[:, 0], np.ones(500)]
@@ -176,7 +180,7 @@ def test_whitening_drops_only_what_is_exactly_collinear():
 
 @pytest.mark.parametrize(("rows", "count"), [(2, 2), (13, 5), (1000, 5), (2500, 2), (100_000, 1)])
 def test_folds_never_train_on_what_they_hold_out(rows, count):
-    folds = heldout.folds(rows, (0,))
+    folds = validation.folds(rows, (0,))
     held = np.concatenate([part for _, part in folds])
     assert len(folds) == count
     assert len(set(held)) == len(held)

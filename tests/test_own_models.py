@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 from sklearn.linear_model import BayesianRidge, LinearRegression
 
-from uci_dropout import InputError, benchmark, load_dataset
+from uci_dropout import InputError, MCDropoutRegressor, benchmark, load_dataset
 
 BOSTON = load_dataset("boston")
 RIDGE = (
@@ -42,9 +42,40 @@ def test_an_estimator_a_file_and_saved_predictions_score_alike(command):
         found = command("--dir", "boston", "--splits", "0-2", *words, "--json").json
         np.testing.assert_allclose([split["ll"] for split in found["splits"]], expected)
     assert "method ridge.py:make_model" in " ".join(
-        command("compare", "make_model", "ridge").out.split()
+        command("compare", "ridge.make_model", "ridge").out.split()
     )
-    assert len(command("plot", "make_model").out.split()) == 3
+    assert len(command("plot", "ridge.make_model").out.split()) == 3
+
+
+def test_helpers_are_never_stale_nor_another_files(tmp_path):
+    model = "def make():\n    from shifted import Constant\n    return Constant()\n"
+    helper = """class Constant:
+    def fit(self, x, y): pass
+    def predict(self, x, return_std): return 0 * x[:, 0] + {}, 9.0"""
+    errors = []
+    for folder, mean in (("a", 20), ("b", 120), ("a", 2200)):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "mine.py").write_text(model)
+        (tmp_path / folder / "shifted.py").write_text(helper.format(mean))
+        errors.append(
+            benchmark("boston", method=f"{folder}/mine.py:make", splits=[0, 1], jobs=2).rmse[0]
+        )
+    np.testing.assert_allclose(errors, [9, 100, 2180], atol=3)
+
+
+def test_a_failed_run_does_not_hide_the_finished_one(command):
+    by_hand(0).to_csv("mine.csv", index=False)
+    command("--dir", "boston", "--predictions", "mine.csv", "--splits", 0)
+    by_hand(1).to_csv("mine.csv", index=False)
+    command("--dir", "boston", "--predictions", "mine.csv", "--splits", 0, status=2)
+    assert "incomplete: 1/20" in command("report", "mine").out
+
+
+def test_our_own_estimators_are_scored_by_their_mixture():
+    model, (train, test) = MCDropoutRegressor(epochs=50, dropout=0.3), BOSTON.splits[0]
+    found = benchmark("boston", method=model, splits=0).ll[0]
+    model.fit(BOSTON.x[train], BOSTON.y[train])
+    assert found == pytest.approx(model.log_density(BOSTON.x[test], BOSTON.y[test]).mean())
 
 
 def test_other_parameters_are_another_run():

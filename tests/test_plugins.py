@@ -74,7 +74,7 @@ class TestOnEachEngine:
         assert trained.losses[-1] < 0.1 * trained.losses[0]
 
 
-def test_a_file_works_in_workers_and_editing_it_invalidates_its_runs(command, monkeypatch):
+def test_a_file_works_in_workers_and_editing_it_invalidates_its_runs(command):
     Path("sign.py").write_text(PLUGIN)
     Path("helper_of_plugin.py").write_text("FACTOR = 1.0")
     words = (
@@ -97,7 +97,6 @@ def test_a_file_works_in_workers_and_editing_it_invalidates_its_runs(command, mo
     assert edited["folder"] != first["folder"]
     assert edited["ll"] != first["ll"]
     Path("helper_of_plugin.py").write_text("FACTOR = 0.25")
-    monkeypatch.delitem(__import__("sys").modules, "helper_of_plugin")
     assert command(*words, "--jobs", 1).json["folder"] not in (first["folder"], edited["folder"])
 
 

@@ -128,7 +128,14 @@ REFUSED = {
     ),
     "ambiguous dates": (text(houses().assign(sold="01/02/2024")), "YYYY-MM-DD"),
     "constant target": (text(houses().assign(price=1)), "is constant"),
-    "totals": (text() + f",,Total,,{houses().price.sum():.2f}\n", "row 62, column 'price' is the total"),
+    "totals": (
+        text() + f",,Total,,{houses().price.sum():.2f}\n",
+        "row 62, column 'price' is the total",
+    ),
+    "ditto marks": (
+        text().replace(",None,", ',",', 2).replace('"Lyon, Sud"', "Lyon"),
+        "a stray quote",
+    ),
     "few rows": (text(houses(19)), "at least 20"),
     "no rows": (text(houses(0)), "has 0 rows"),
     "nothing": ("", "no column 'price'"),
@@ -239,6 +246,19 @@ def test_format_1_models_predict_as_they_did(command, method):
         io.StringIO(command("predict", TESTS / f"fixtures/{method}-1.model", "new.csv").out)
     )
     pd.testing.assert_frame_equal(found, pd.read_csv(TESTS / f"fixtures/{method}-1.csv"), rtol=1e-4)
+
+
+def test_predict_keeps_a_row_of_missing_cells_and_negative_numbers(command):
+    Path("new.csv").write_text("floor area,rooms,town,garden\nNA,NA,NA,NA\n,,,\n50,-3,None,True\n")
+    ran = command("predict", TESTS / "fixtures/dropout-1.model", "new.csv", "--keep", "rooms")
+    assert [line.split(",")[0] for line in ran.out.splitlines()] == ["rooms", "NA", "-3"]
+    assert "Skipped 1 blank rows" in ran.err
+
+
+def test_a_declared_category_may_be_called_na_and_months_are_dates():
+    frame = houses().assign(region=["NA", "EU"] * 30, month=["1970-01", "1970-02"] * 30)
+    found = read(text(frame), categorical="region")
+    np.testing.assert_array_equal(found.x[:2, -3:], [[0, 1, 0], [1, 0, 31]])
 
 
 def test_mistakes_lose_nothing(refused):

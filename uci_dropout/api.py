@@ -59,14 +59,17 @@ def plan_runs(
     for options in variants:
         for name in options:
             require_choice("option", name, [name for group in groups for name in group])
-        reading, settings, running = (
+        reading, chosen, running = (
             {name: options[name] for name in group if name in options} for group in groups
         )
-        datasets, execution = (
-            datasets or load_datasets(names, data_dir, **reading),
-            Execution(**running),
-        )
-        plans += make_plans(datasets, Settings(**settings), execution)
+        datasets = datasets or load_datasets(names, data_dir, **reading)
+        settings = Settings(**chosen)
+        if running.get("name") is None:  # two targets of one table are two experiments
+            running["name"] = "-".join(
+                filter(None, [settings.default_name(), reading.get("target")])
+            )
+        execution = Execution(**running)
+        plans += make_plans(datasets, settings, execution)
     return plans, execution
 
 

@@ -57,8 +57,18 @@ def require_numbers(
     """One number or several, checked, sorted and without repeats. None stays None."""
     if values is None:
         return None
-    listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    numbers = sorted({check(name, value) for value in listed})
+    numbers = sorted({check(name, value) for value in as_list(values)})
     if not numbers:
         raise InputError(f"{name} needs at least one value")
     return tuple(numbers)
+
+
+def require_seed(value: object) -> int:
+    return require_whole("the seed", value, 0, 2**32 - 1)
+
+
+def as_list(values: Any) -> list[Any]:
+    """Where several values are allowed, one may stand alone."""
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )

@@ -21,18 +21,18 @@ from uci_dropout.errors import (
     require_fraction,
     require_numbers,
     require_positive,
+    require_seed,
     require_whole,
 )
 from uci_dropout.methods.architecture import Architecture
 from uci_dropout.methods.ensemble import Ensemble
-from uci_dropout.methods.method import TrainingSet
+from uci_dropout.methods.method import TrainingSet, workers_for
 from uci_dropout.methods.selection import Design, Selected
 from uci_dropout.methods.tuned import DROPOUTS, Tuned
 from uci_dropout.model import Model
 from uci_dropout.optimizers import OptimizerSpace
-from uci_dropout.parallel import Workers
-from uci_dropout.prediction import central_levels, predict_rows
 from uci_dropout.predictive import Mixture
+from uci_dropout.rowwise import central_levels, predict_rows
 from uci_dropout.schedules import Schedule
 
 ADAM_FAMILY = ("adam", "adamw", "adams", "adamucb", "adamcb")
@@ -58,15 +58,13 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_CHECKS)
         seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        training = TrainingSet(
-            X, y.astype(float), (require_whole("random_state", seed, 0, 2**32 - 1),)
-        )
+        training = TrainingSet(X, y.astype(float), (require_seed(seed),))
         method = Selected(self._design())
         rounds = [] if self.device == "cpu" else method.rounds(training)
         engines = choose(self.engine, self.device, rounds, parallel.cores())
         method.rehearse(training, engines[0])
         (selection,) = method.fit(
-            [training], Workers.of(engines, parallel.count(self.n_jobs or 1), method.holds_gil)
+            [training], workers_for(method, engines, parallel.count(self.n_jobs or 1))
         )
         if not isinstance(selection.model, Model):
             raise InputError("training diverged; try a lower lr")

@@ -10,7 +10,11 @@ from typing import Any
 import cloudpickle
 
 from uci_dropout import fingerprint
+from uci_dropout.code_digest import is_users
 from uci_dropout.errors import InputError, one_line
+
+# The folder of the last file that was run, and the modules that were there before it.
+_last_file: list[tuple[Path, set[str]]] = []
 
 
 def load_object(spec: str) -> Any:
@@ -27,25 +31,44 @@ def load_object(spec: str) -> Any:
 
 
 def _run_file(path: Path) -> ModuleType:
-    """Run the file as it is now, never from cached bytecode, with its neighbours importable."""
+    """Run the file as it is now, with its own neighbours importable and no earlier file's."""
     path = path.expanduser().resolve()
     source = path.read_bytes()
+    _forget_last_file()
+    _last_file.append((path.parent, set(sys.modules)))
+    sys.path.insert(0, str(path.parent))
+    importlib.invalidate_caches()
+
     module = ModuleType(f"uci_dropout_plugin_{fingerprint.of_bytes([source])}")
     module.__file__ = str(path)
-    before = set(sys.modules)
     sys.modules[module.__name__] = module
-    sys.path.append(str(path.parent))
-    try:
-        exec(compile(source, path, "exec"), vars(module))
-    finally:
-        sys.path.remove(str(path.parent))
-    # Workers cannot import these, so they travel with each task.
-    for name in sys.modules.keys() - before:
-        if fingerprint.is_users(name) and Path(
-            getattr(sys.modules[name], "__file__", None) or ""
-        ).is_relative_to(path.parent):
-            cloudpickle.register_pickle_by_value(sys.modules[name])
+    exec(compile(source, path, "exec"), vars(module))
+    for name in _loaded_from(*_last_file[0]):  # a cluster cannot import these, so they travel
+        cloudpickle.register_pickle_by_value(sys.modules[name])
     return module
+
+
+def _forget_last_file() -> None:
+    if _last_file:
+        folder, before = _last_file.pop()
+        for name in _loaded_from(folder, before):
+            del sys.modules[name]
+        if str(folder) in sys.path:
+            sys.path.remove(str(folder))
+
+
+def _loaded_from(folder: Path, before: set[str]) -> list[str]:
+    """The new modules that were found through `folder`."""
+    files = {
+        name: Path(getattr(sys.modules[name], "__file__", None) or "")
+        for name in sys.modules.keys() - before
+    }
+    return [
+        name
+        for name, file in files.items()
+        if is_users(name)
+        and (file.parent == folder or file.is_relative_to(folder / name.partition(".")[0]))
+    ]
 
 
 def name_of(thing: Any) -> str:
@@ -54,4 +77,8 @@ def name_of(thing: Any) -> str:
 
 
 def short_name(thing: Any) -> str:
-    return thing.rpartition(":")[2] if isinstance(thing, str) else name_of(thing)
+    """For an experiment: NAdam for torch.optim:NAdam, and mine.make for some/where/mine.py:make."""
+    if not isinstance(thing, str):
+        return name_of(thing)
+    source, _, name = thing.rpartition(":")
+    return f"{Path(source).stem}.{name}" if source.endswith(".py") else name

@@ -1,16 +1,18 @@
 """From what a user calls an optimizer, with lists of options, to the optimizers to try."""
 
 import itertools
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from uci_dropout import fingerprint
+from uci_dropout.code_digest import of_code
 from uci_dropout.engines.fit import SWARM, Engine, Fit, Optimizer
 from uci_dropout.errors import (
     InputError,
+    as_list,
     one_line,
     require_choice,
     require_not_negative,
@@ -19,6 +21,8 @@ from uci_dropout.errors import (
 from uci_dropout.imports import load_object, name_of
 from uci_dropout.rules import RULES, Rule
 from uci_dropout.schedules import Schedule
+
+log = logging.getLogger(__name__)
 
 BUILT_IN = {**RULES, SWARM: SWARM}
 
@@ -40,7 +44,10 @@ class OptimizerSpace:
         self.scales = (
             None
             if layer_lr_scale is None
-            else tuple(require_not_negative("each layer-lr-scale", each) for each in layer_lr_scale)
+            else tuple(
+                require_not_negative("each layer-lr-scale", each)
+                for each in as_list(layer_lr_scale)
+            )
         )
         self.axes = {
             name: value if isinstance(value, list) else [value]
@@ -51,7 +58,7 @@ class OptimizerSpace:
                 raise InputError(
                     "the learning rate is given twice: by lr and among the optimizer's options"
                 )
-            self.axes["lr"] = list(lr) if np.ndim(lr) else [lr]
+            self.axes["lr"] = as_list(lr)
         for name, values in self.axes.items():
             if not values:
                 raise InputError(f"optimizer option {name} has no values")
@@ -90,6 +97,8 @@ class OptimizerSpace:
                 raise InputError("the swarm has one step for all layers, so no layer-lr-scale")
             for options in self.combinations():
                 Swarm.of(options, activation)
+        elif activation == "step":
+            log.warning("Step units have no gradient, so %s trains only the last layer.", self.name)
 
     def rehearse(self, fit: Fit, engine: Engine) -> None:
         """Compile for `fit`, and take a step under each combination of a user's own optimizer."""
@@ -112,9 +121,7 @@ class OptimizerSpace:
     def describe(self) -> dict[str, Any]:
         return {
             "optimizer": self.name,
-            "optimizer_code": None
-            if self._is_builtin
-            else fingerprint.of_code((self.algorithm, self.axes)),
+            "optimizer_code": None if self._is_builtin else of_code((self.algorithm, self.axes)),
             "optimizer_args": {
                 name: list(map(plain, values)) for name, values in self.axes.items()
             },

@@ -1,4 +1,4 @@
-"""Spreads jobs over threads, processes, GPUs or a Dask cluster. joblib's only user."""
+"""Spreads jobs over threads, processes, GPUs or a Dask cluster. No other file starts workers."""
 
 import math
 import os
@@ -34,6 +34,7 @@ class Workers:
     count: int
     backend: str = "threading"  # or "loky", for work that holds the GIL, or "dask"
     tick: Tick = field(default=ignore)
+    users_code: str = ""  # its digest
 
     @classmethod
     def of(
@@ -43,9 +44,8 @@ class Workers:
             return cls(engines, len(engines))  # threads, so that nothing forks after CUDA starts
         if on_cluster:
             return cls(engines, count, "dask")
-        return cls(
-            engines, count, "loky" if holds_gil or engines[0].name == "torch" else "threading"
-        )
+        needs_processes = holds_gil or engines[0].name == "torch"
+        return cls(engines, count, "loky" if needs_processes else "threading")
 
     def __str__(self) -> str:
         place = (
@@ -111,7 +111,9 @@ class Workers:
     def _pool(self) -> Any:
         # With n_jobs=1, joblib would run everything here and not on a cluster's only worker.
         count = max(2, self.count)
-        with joblib.parallel_config(self.backend):
+        # loky keeps its processes, with whatever they imported, until these arguments change.
+        renewal = {"initializer": id, "initargs": (self.users_code,)}
+        with joblib.parallel_config(self.backend, **renewal if self.backend == "loky" else {}):
             return joblib.Parallel(
                 count, return_as="generator_unordered", batch_size=1, max_nbytes=None
             )

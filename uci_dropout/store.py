@@ -47,9 +47,11 @@ class Run:
             )
         return cls(folder, key)
 
-    def create(self, name: str) -> None:
-        """Make the folder if need be, and make this the newest run of its dataset under `name`."""
+    def create(self) -> None:
         _write(self.folder / "run.json", self.key)
+
+    def label(self, name: str) -> None:
+        """Make this the newest run of its dataset under `name`."""
         _write(
             self.folder / f"name-{fingerprint.of_bytes([name.encode()])}.json",
             {"name": name, "time": time.time()},

@@ -65,8 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print(
-            "\nStopped. Finished splits are stored, and the same command resumes.", file=sys.stderr
-        )
+        resumes = " Finished splits are stored, and the same command resumes."
+        print("\nStopped." + resumes * (words[0] in ("run", "table")), file=sys.stderr)
         return 130
     return 0

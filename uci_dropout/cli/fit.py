@@ -35,12 +35,13 @@ def execute(
     target: str,
     **reading: Any,
 ) -> None:
-    from uci_dropout import model_file, parallel
+    from uci_dropout import parallel
     from uci_dropout.datasets.own import read_examples
     from uci_dropout.estimators import DropoutEnsembleRegressor, MCDropoutRegressor
     from uci_dropout.files import require_output
+    from uci_dropout.own_data import model_file
+    from uci_dropout.own_data.assessment import held_out_scores, render_scores
     from uci_dropout.progress import log
-    from uci_dropout.report.holdout import held_out_scores, render_scores
     from uci_dropout.store import to_json
 
     require_output(model, file)

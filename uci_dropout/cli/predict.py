@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from uci_dropout.cli import flags, values
+from uci_dropout.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,12 +36,15 @@ def execute(
     jobs: int,
     **layout: Any,
 ) -> None:
-    from uci_dropout import model_file, parallel
+    from uci_dropout import parallel
     from uci_dropout.datasets.tables import Layout
     from uci_dropout.files import replacing, require_output
-    from uci_dropout.report.predictions import predict_table
+    from uci_dropout.own_data import model_file
+    from uci_dropout.own_data.predict import predict_table
 
     if output:
+        if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv"):
+            raise InputError(f"predict writes CSV, so {output} would be misnamed")
         require_output(output, model, file)
     frame = predict_table(
         model_file.load(model), file, Layout(**layout), coverage, keep, parallel.count(jobs)

@@ -9,21 +9,22 @@ import numpy as np
 import pandas as pd
 
 from uci_dropout.datasets.dataset import LARGEST_VALUE
-from uci_dropout.datasets.tables import EMPTY, MOST_CELLS, Table, key
+from uci_dropout.datasets.tables import EMPTY, MOST_CELLS, Sheet, key
 from uci_dropout.errors import InputError
 
 log = logging.getLogger(__name__)
 
 MOST_CATEGORIES = 1000
 MANY = 20  # distinct values
-ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+TIME = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
+ISO_DATE = rf"\d{{4}}-\d\d(?:-\d\d(?:[T ]{TIME}(?:Z|[+-]\d\d:?\d\d)?)?)?"
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 WORDED_DATE = rf"\d\d?[ -]{MONTH}[ -]\d{{2,4}}|{MONTH} \d\d?,? \d{{4}}"
-OTHER_DATE = rf"(?:\d{{1,4}}([./-])\d\d?\1\d{{1,4}}|{WORDED_DATE})(?:[T ,].*)?"
+OTHER_DATE = rf"(?:\d{{1,4}}([./-])\d\d?\1\d{{1,4}}|{WORDED_DATE})(?:[T ,].*)?|{TIME}"
 AMOUNT = r"[-+\u2212(']?[$€£¥]?\s?[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*(?:e[-+]?\d+)?\s?[%$€£¥)-]?"
 AMOUNT_WITH_UNIT = rf"(?:[a-z]{{3}}\s)?{AMOUNT}\s?[^\d\s]{{0,8}}\d?"
 IDENTIFIER = (
-    r"(?:.*[ _.-])?(?:id|uuid|key)|index|idx|no\.?|nr|#|row ?(?:names?|number)?|unnamed:? \d+"
+    r"(?:.*[ _.-])?(?:id|uuid|key)|index|idx|no\.|nr|#|row ?(?:names?|number)?|unnamed:? \d+"
 )
 
 
@@ -39,7 +40,7 @@ class Column:
 
 
 def interpret(
-    table: Table, names: Sequence[str], categorical: Collection[str]
+    table: Sheet, names: Sequence[str], categorical: Collection[str]
 ) -> tuple[Column, ...]:
     """The columns that can inform a prediction. It says which it leaves out, and why."""
     columns = []
@@ -54,8 +55,12 @@ def interpret(
     return tuple(columns)
 
 
-def _interpret(table: Table, name: str, is_category: bool) -> Column | str:
-    words = None if _is_typed(table[name]) and not is_category else _words(table[name])
+def _interpret(table: Sheet, name: str, is_category: bool) -> Column | str:
+    words = (
+        None
+        if _is_typed(table[name]) and not is_category
+        else _words(table[name], () if is_category else EMPTY)
+    )
     if words is not None and (
         is_category
         or not _is_mostly(
@@ -80,7 +85,7 @@ def _interpret(table: Table, name: str, is_category: bool) -> Column | str:
     return Column(name, "date" if is_date else "number")
 
 
-def _as_category(table: Table, name: str, words: pd.Series, insisted: bool) -> Column | str:
+def _as_category(table: Sheet, name: str, words: pd.Series, insisted: bool) -> Column | str:
     count = words.nunique()
     if count < 2:
         return "it is constant" if count else "it is empty"
@@ -93,20 +98,22 @@ def _as_category(table: Table, name: str, words: pd.Series, insisted: bool) -> C
         )
     counts = words.value_counts()
     if lone := list(map(repr, counts.index[counts == 1][:5])):
-        log.info("Column %r has categories seen only once, perhaps typos: %s.", name, ", ".join(lone))
+        log.info(
+            "Column %r has categories seen only once, perhaps typos: %s.", name, ", ".join(lone)
+        )
     return Column(name, "category", tuple(sorted(words.dropna().unique())))
 
 
 def _is_typed(cells: pd.Series) -> bool:
-    return bool(cells.dtype.kind in "iufM")
+    return bool(cells.dtype.kind in "iufMm")
 
 
-def _words(cells: pd.Series) -> pd.Series:
+def _words(cells: pd.Series, empty: Collection[str] = EMPTY) -> pd.Series:
     """Cells as lower-case text, the same whichever format they came from."""
 
     def spell(cell: object) -> str | None:
         is_whole = isinstance(cell, float) and cell.is_integer()
-        return None if cell in EMPTY else key(f"{cell:.0f}" if is_whole else cell)
+        return None if cell in empty else key(f"{cell:.0f}" if is_whole else cell)
 
     codes, distinct = pd.factorize(cells)
     return pd.Series(np.array([*map(spell, distinct), None], object)[codes], dtype=object)
@@ -122,12 +129,16 @@ def _is_mostly(words: pd.Series, *patterns: str) -> bool:
         ],
         bool,
     )
-    return bool(len(counts) and (matches.mean() > 0.5 or counts[matches].sum() >= counts.sum() / 2))
+    return bool(
+        len(counts) and (matches.mean() >= 0.5 or counts[matches].sum() >= counts.sum() / 2)
+    )
 
 
-def as_numbers(table: Table, name: str, is_feature: bool = False) -> np.ndarray:
+def as_numbers(table: Sheet, name: str, is_feature: bool = False) -> np.ndarray:
     """An empty cell becomes NaN. Anything else that is not a finite number is an error."""
     cells = table[name]
+    if cells.dtype.kind == "m":
+        cells = cells / pd.Timedelta(days=1)
     if cells.dtype.kind in "iuf":
         values = cells.to_numpy(float, na_value=np.nan)
     else:
@@ -173,7 +184,7 @@ def _advice(cell: str, decimal: str, is_feature: bool) -> str:
     return f"{advice}, or name the column in --categorical or --ignore" if is_feature else advice
 
 
-def as_days(table: Table, name: str) -> np.ndarray:
+def as_days(table: Sheet, name: str) -> np.ndarray:
     cells = (
         table[name].mask(table[name].isin(EMPTY)) if table[name].dtype.kind == "O" else table[name]
     )
@@ -194,7 +205,7 @@ def as_days(table: Table, name: str) -> np.ndarray:
     )
 
 
-def encode(table: Table, columns: Sequence[Column]) -> np.ndarray:
+def encode(table: Sheet, columns: Sequence[Column]) -> np.ndarray:
     """Rows x features, with one feature for each category, and NaN for what is not known."""
     rows, width = len(table.cells), sum(column.width for column in columns)
     if rows * width > MOST_CELLS:
@@ -222,8 +233,10 @@ def encode(table: Table, columns: Sequence[Column]) -> np.ndarray:
     return x
 
 
-def _encode_categories(table: Table, column: Column, block: np.ndarray) -> int:
-    words = _words(table[column.name])
+def _encode_categories(table: Sheet, column: Column, block: np.ndarray) -> int:
+    words = _words(
+        table[column.name], [each for each in EMPTY if key(each) not in column.categories]
+    )
     codes = pd.Index(column.categories).get_indexer(words)
     block[:] = codes[:, None] == np.arange(column.width)
     block[codes < 0] = np.nan

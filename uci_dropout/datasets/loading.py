@@ -1,5 +1,7 @@
 """From what a user calls a dataset to the dataset."""
 
+import logging
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +14,9 @@ from uci_dropout.datasets import catalogue
 from uci_dropout.datasets.dataset import Dataset, make_splits
 from uci_dropout.datasets.folder import read_folder, read_numbers
 from uci_dropout.datasets.sources import fetch
-from uci_dropout.errors import InputError
+from uci_dropout.errors import InputError, require_choice
+
+log = logging.getLogger(__name__)
 
 Source = str | Path | Dataset
 READING = ("target", "sep", "decimal", "skip_rows", "encoding", "ignore", "categorical")
@@ -29,18 +33,24 @@ def load_dataset(
     """
     if isinstance(name, Dataset):
         return name
+    for option in reading:
+        require_choice("option", option, READING)
     path = Path(name).expanduser()
     if target is not None:
         from uci_dropout.datasets.own import read_examples  # needs pandas
 
         x, y, _ = read_examples(path, target, **reading)
-        return Dataset(path.stem, x, y, make_splits(len(y), 20))
+        return Dataset(_own_name(path.stem), x, y, make_splits(len(y), 20))
     entry = catalogue.find(name) if isinstance(name, str) else None
     if not entry and path.is_file():
         raise InputError(f"{path} is a file, so name the column to predict with --target")
     if reading:
         raise InputError(f"{', '.join(reading)}: only for a table, which needs --target")
     if entry:
+        if (path / "data" / "data.txt").is_file():
+            log.info(
+                "Using the standard %s. For the folder of that name, write ./%s", entry.name, name
+            )
         return _load_entry(entry, data_dir)
     if not (name and path.is_dir()):
         names = ", ".join(catalogue.CATALOGUE)
@@ -49,7 +59,12 @@ def load_dataset(
         )
     dataset = read_folder(path)
     entry = catalogue.identify(dataset)
-    return replace(dataset, name=entry.name) if entry else dataset
+    return replace(dataset, name=entry.name if entry else _own_name(dataset.name))
+
+
+def _own_name(name: str) -> str:
+    """So that a user's wine never takes the benchmark's place in a report."""
+    return f"own-{name}" if catalogue.find(name) else name
 
 
 def load_datasets(
@@ -70,6 +85,10 @@ def expand_names(names: Source | Sequence[Source]) -> list[Source]:
         names = [names] if Path(names).exists() else [name.strip() for name in names.split(",")]
     elif not isinstance(names, Sequence):
         names = [names]
+    if not all(isinstance(name, str | os.PathLike | Dataset) for name in names):
+        raise InputError(
+            "a dataset is a name, a path or a Dataset; save a DataFrame as a file first"
+        )
     return [
         each for name in names for each in (list(catalogue.CATALOGUE) if name == "all" else [name])
     ]

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from uci_dropout.datasets.columns import Column, as_numbers, encode, interpret
-from uci_dropout.datasets.tables import Layout, Table, key, read_table
-from uci_dropout.errors import InputError
+from uci_dropout.datasets.tables import Layout, Sheet, key, read_table
+from uci_dropout.errors import InputError, as_list
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,7 @@ def read_examples(
     categorical: Sequence[str] = (),
     **layout: Any,
 ) -> Examples:
+    ignore, categorical = as_list(ignore), as_list(categorical)
     table = read_table(path, Layout(**layout), [target, *ignore, *categorical], categorical)
     y = as_numbers(table, target)
     if (unknown := np.isnan(y)).any():
@@ -46,7 +47,9 @@ def read_examples(
             f"{path}: the target {target!r} is constant, so there is nothing to predict"
         )
     if np.isclose(y[-1], y[:-1].sum(), rtol=1e-4, atol=0) and abs(y[-1]) > 2 * np.abs(y[:-1]).max():
-        raise InputError(f"{table.where(target, -1)} is the total of the rows above; delete that row")
+        raise InputError(
+            f"{table.where(target, -1)} is the total of the rows above; delete that row"
+        )
     _require_one_scale(table, target, y)
     left_out = {key(name) for name in (target, *ignore)}
     names = [table.titles[name] for name in table.cells if name not in left_out]
@@ -70,7 +73,7 @@ def first_features(columns: Sequence[Column]) -> list[int]:
     return list(accumulate((column.width for column in columns[:-1]), initial=0))
 
 
-def _require_one_scale(table: Table, name: str, values: np.ndarray) -> None:
+def _require_one_scale(table: Sheet, name: str, values: np.ndarray) -> None:
     """A placeholder such as 1e30 would standardise every other value to the same number."""
     distinct = np.unique(values[~np.isnan(values)])
     low, middle, high = np.quantile(distinct, [0.25, 0.5, 0.75], method="lower")

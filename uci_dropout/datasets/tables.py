@@ -5,7 +5,7 @@ import logging
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -39,7 +39,7 @@ class Layout:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Sheet:
     path: Path
     cells: pd.DataFrame  # columns by `key`; the index is each row's number in the file
     titles: dict[str, str]  # each key as the file spells it
@@ -59,7 +59,7 @@ def key(name: object) -> str:
 
 def read_table(
     path: Path, layout: Layout, needed: Sequence[str], as_text: Collection[str] = ()
-) -> Table:
+) -> Sheet:
     """`needed` columns must be there, and those in `as_text` keep their spelling, such as 007."""
     if not path.is_file():
         raise InputError(f"there is no file {path}")
@@ -168,13 +168,14 @@ def _read_text(
         "skip_blank_lines": False,
         "skipinitialspace": True,
     }
-    rows = _count_even_rows(path, layout, sep, len(header))
+    rows = _even_rows(path, layout, sep, len(header))
     if not rows:
         return header, pd.DataFrame(columns=range(len(header)))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `columns` names the stray cell
         body = pd.read_csv(path, **options)
-    return header, body.set_axis(body.index + header_row + 1)
+    body = body.set_axis(body.index + header_row + 1)
+    return header, body if len(body) == len(rows) else body.loc[rows]
 
 
 def _separator(path: Path, layout: Layout) -> str:
@@ -183,6 +184,8 @@ def _separator(path: Path, layout: Layout) -> str:
         if len(sep) != 1 and sep != WHITESPACE:
             raise InputError(f"--sep must be one character, tab or space, not {layout.sep!r}")
         return sep
+    if path.suffix.lower() == ".tsv":
+        return "\t"
     with path.open(encoding=layout.encoding) as file:
         header = next((line for line in islice(file, layout.skip_rows, None) if line.strip()), "")
     if "\0" in header:
@@ -196,30 +199,40 @@ def _separator(path: Path, layout: Layout) -> str:
 def _records(path: Path, layout: Layout, sep: str) -> Iterator[tuple[int, list[str]]]:
     """The number and the fields of each row that is not blank."""
     with path.open(encoding=layout.encoding, newline="") as file:
-        lines = (line.replace("\t", " ").strip() for line in file) if sep == WHITESPACE else file
+        lines = (line if line.strip() else "" for line in file)
+        if sep == WHITESPACE:
+            lines = (line.replace("\t", " ").strip() for line in lines)
         reader = csv.reader(
             lines, delimiter=" " if sep == WHITESPACE else sep, skipinitialspace=True
         )
         for number, fields in enumerate(reader, 1):
-            if number > layout.skip_rows and any(map(str.strip, fields)):
+            # A lone "" is how an empty cell is written in a file of one column.
+            if number > layout.skip_rows and (any(map(str.strip, fields)) or fields == [""]):
                 yield number, fields
 
 
-def _count_even_rows(path: Path, layout: Layout, sep: str, width: int) -> int:
-    """pandas would pad a short row and could shift a long one, so their lengths are checked."""
-    count = 0
-    for count, (number, fields) in enumerate(islice(_records(path, layout, sep), 1, None), 1):
+def _even_rows(path: Path, layout: Layout, sep: str, width: int) -> list[int]:
+    """The numbers of the rows. pandas would pad a short one and could shift a long one."""
+    rows: list[int] = []
+    for number, fields in islice(_records(path, layout, sep), 1, None):
         if len(fields) != width and (len(fields) < width or any(map(str.strip, fields[width:]))):
             raise InputError(
                 f"{path}, row {number} has {len(fields)} fields, and the header has {width} names. "
                 f"Look for a missing cell, a stray quote or an unquoted separator, or {LAYOUT_HINT}"
             )
-        if not count % 100_000:
-            _require_size(path, count, width)
-    return count
+        if "\n" in "".join(fields) and any(_holds_rows(field, sep, width) for field in fields):
+            raise InputError(f"{path}, row {number}: a stray quote makes one cell of several rows")
+        rows.append(number)
+        if not len(rows) % 100_000:
+            _require_size(path, len(rows), width)
+    return rows
 
 
-def _table(path: Path, header: Sequence[str], body: pd.DataFrame, layout: Layout) -> Table:
+def _holds_rows(field: str, sep: str, width: int) -> bool:
+    return 0 < field.count("\n") * (width - 1) <= field.count(sep)
+
+
+def _table(path: Path, header: Sequence[str], body: pd.DataFrame, layout: Layout) -> Sheet:
     titles = [title.strip() or f"unnamed {i + 1}" for i, title in enumerate(header)]
     body = body.set_axis([key(title) for title in titles], axis=1)
     for name in body.columns[body.dtypes.map(lambda kind: kind.kind == "O")]:
@@ -229,14 +242,14 @@ def _table(path: Path, header: Sequence[str], body: pd.DataFrame, layout: Layout
         for title, given in zip(titles, header, strict=True)
         if not given.strip() and body[key(title)].isna().all()
     ]
-    blank = body.isna().all(axis=1)
-    if blank.any():
-        log.info("Skipped %d blank rows of %s.", blank.sum(), path)
-        body = body[~blank]
-    return Table(
+    if len(body) and (blank := body.index[-1] - body.index[0] + 1 - len(body)):
+        log.info("Skipped %d blank rows within %s.", blank, path)
+    return Sheet(
         path, body.drop(columns=unused), {key(title): title for title in titles}, layout.decimal
     )
 
 
 def _stripped(cell: object) -> object:
-    return (cell.strip() or None) if isinstance(cell, str) else cell
+    if isinstance(cell, str):
+        return cell.strip() or None
+    return cell if isinstance(cell, Hashable) else str(cell)

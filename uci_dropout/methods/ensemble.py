@@ -120,4 +120,5 @@ def resolution(y: np.ndarray) -> float:
         return 0.0
     gaps = np.diff(values)
     nearest = np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf])
-    return float(np.median(np.repeat(nearest, counts)))
+    # One very common value, such as 0, must not set the scale for all the others.
+    return float(min(np.median(np.repeat(nearest, counts)), np.median(nearest)))

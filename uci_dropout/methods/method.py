@@ -1,7 +1,7 @@
 """What a method is given and what it returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -63,3 +63,14 @@ class Method(Protocol):
         """Compile what is needed, and let a user's code fail before any real work starts."""
 
     def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[Selection]: ...
+
+
+def workers_for(
+    method: Method, engines: tuple[Engine, ...], count: int, on_cluster: bool = False
+) -> Workers:
+    digests = [
+        value for name, value in method.describe().items() if name.endswith("_code") and value
+    ]
+    return replace(
+        Workers.of(engines, count, method.holds_gil, on_cluster), users_code="".join(digests)
+    )

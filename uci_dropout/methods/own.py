@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from uci_dropout import fingerprint
+from uci_dropout.code_digest import of_code
 from uci_dropout.engines.fit import Engine, Fit, Tick
 from uci_dropout.errors import InputError, one_line
 from uci_dropout.features import column_means, fill_empty
 from uci_dropout.imports import load_object, name_of
 from uci_dropout.methods.method import Selection, TrainingSet
+from uci_dropout.model import Model
 from uci_dropout.parallel import Workers
 from uci_dropout.predictive import Mixture, from_samples
 from uci_dropout.seeds import Seed, seeding_globals
@@ -27,7 +28,7 @@ class OwnMethod:
         """`method` is an estimator, a class or factory of one, or `file.py:name` for either."""
         self.name = method if isinstance(method, str) else name_of(method)
         self.source = load_object(method) if isinstance(method, str) else method
-        self._code = fingerprint.of_code(self.source)
+        self._code = of_code(self.source)
 
     def describe(self) -> dict[str, Any]:
         return {"method": self.name, "method_code": self._code}
@@ -79,6 +80,8 @@ class _Fitted:
 
     def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Mixture]:
         x = fill_empty(x, self.means)
+        if isinstance(model := getattr(self.estimator, "model_", None), Model):
+            return model.predict(x, self.estimator.engines_[0])  # our own: the whole mixture
         with _users_code(self.name, self.seed):
             if hasattr(self.estimator, "predict_samples"):
                 call, answer = "predict_samples(X)", self.estimator.predict_samples(x)

@@ -5,6 +5,7 @@ rows. The members are then picked among the candidates and trained on all rows. 
 that is a plain search; with several it is an ensemble.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ import numpy as np
 from uci_dropout.engines.fit import Engine, Fit, Tick
 from uci_dropout.features import Scaling, View
 from uci_dropout.jobs import Job, Outcome
-from uci_dropout.methods import heldout
+from uci_dropout.methods import validation
 from uci_dropout.methods.method import Choice, Selection, TrainingSet, Trial
 from uci_dropout.metrics import rms
 from uci_dropout.model import Blueprint
@@ -24,6 +25,8 @@ from uci_dropout.optimizers import OptimizerSpace
 from uci_dropout.parallel import Workers
 from uci_dropout.predictive import Mixture
 from uci_dropout.seeds import Stage
+
+log = logging.getLogger(__name__)
 
 SMALLEST_SCALE = 1e-5  # of the target's deviation: near where float32 ends
 # Many members trained on all rows err less than the few that were validated. Set on outside data.
@@ -68,7 +71,7 @@ class _Task:
         self.design, self.training, self.y_scaling = design, training, Scaling.of(training.y)
         self.candidates = design.candidates(training, self.y_scaling)
         is_settled = len(self.candidates) == 1 and self.candidates[0].noise is not None
-        self.folds = [] if is_settled else heldout.folds(len(training.y), training.seed)
+        self.folds = [] if is_settled else validation.folds(len(training.y), training.seed)
         self.floor = self.candidates[0].fit.scale_floor or SMALLEST_SCALE
 
     def search_jobs(self) -> list[list[Job]]:
@@ -97,7 +100,7 @@ class _Task:
     def held_y(self) -> np.ndarray:
         return np.concatenate([self.training.y[held] for _, held in self.folds])
 
-    def validation(self, outcomes: Sequence[Outcome], candidate: Candidate) -> partial[Any]:
+    def check(self, outcomes: Sequence[Outcome], candidate: Candidate) -> partial[Any]:
         models = [outcome.model for outcome in outcomes]
         parts = list(zip(models, (self.training.x[held] for _, held in self.folds), strict=True))
         return partial(_validate, parts, self.held_y, candidate.noise, self.floor)
@@ -121,14 +124,14 @@ class _Task:
         mixtures, y = [each.mixture for each in usable if each.mixture], self.held_y
         if not mixtures:
             return []
-        picked = heldout.pick_members(
+        picked = validation.pick_members(
             np.array([each.log_density(y) for each in mixtures]), self.design.members
         )
         factor = 1.0
         if len(picked) > 1 and usable[0].candidate.noise is None:
             # Members that disagree widen the mixture, so their own noise can shrink.
-            together = heldout.blend([mixtures[i] for i in picked])
-            factor = ENSEMBLE_GAIN * heldout.calibrate(together, y, self.floor)
+            together = validation.blend([mixtures[i] for i in picked])
+            factor = ENSEMBLE_GAIN * validation.calibrate(together, y, self.floor)
         return [(usable[i].candidate, usable[i].noise * factor) for i in picked]
 
 
@@ -142,10 +145,10 @@ def _validate(
 ) -> tuple[float, Mixture, dict[str, float]] | None:
     if not all(model for model, _ in parts):
         return None
-    mixture = heldout.predict_folds(parts, engine, tick)
+    mixture = validation.predict_folds(parts, engine, tick)
     with np.errstate(all="ignore"):
-        noise = noise or heldout.calibrate(mixture, y, floor)
-        mixture = heldout.rescaled(mixture, noise, floor)
+        noise = noise or validation.calibrate(mixture, y, floor)
+        mixture = validation.rescaled(mixture, noise, floor)
         scores = {"ll": float(mixture.log_density(y).mean()), "rmse": rms(mixture.mean() - y)}
     return (noise, mixture, scores) if np.isfinite(list(scores.values())).all() else None
 
@@ -200,7 +203,7 @@ class Selected:
         trained = iter(workers.train([job for _, _, jobs in entries for job in jobs]))
         outcomes = [[next(trained) for _ in jobs] for _, _, jobs in entries]
         checks = [
-            task.validation(each, candidate)
+            task.check(each, candidate)
             for (task, candidate, _), each in zip(entries, outcomes, strict=True)
         ]
         found: dict[_Task, list[_Validated]] = {task: [] for task in tasks}
@@ -216,12 +219,16 @@ class Selected:
 
 
 def _selection(members: Sequence[tuple[Candidate, Outcome]], trials: Sequence[Trial]) -> Selection:
-    models = [outcome.model for _, outcome in members if outcome.model]
-    if not members or len(models) <= len(members) / 2:  # an ensemble can spare a few
+    survivors = [(candidate, outcome) for candidate, outcome in members if outcome.model]
+    if len(survivors) <= len(members) / 2:
         return Selection(None, trials=trials)
+    models = [outcome.model for _, outcome in survivors if outcome.model]
     model = replace(models[0], members=tuple(member for each in models for member in each.members))
-    (candidate, outcome), *others = members
-    chosen = (
-        dict(Counter(each.choice["regime"] for each, _ in members)) if others else candidate.choice
-    )
+    candidate, outcome = survivors[0]
+    if len(members) == 1:
+        return Selection(model, candidate.choice, outcome.losses, trials)
+    chosen = dict(Counter(each.choice["regime"] for each, _ in survivors))
+    if lost := len(members) - len(survivors):
+        log.warning("%d of an ensemble's %d members diverged.", lost, len(members))
+        chosen["diverged members"] = lost
     return Selection(model, chosen, outcome.losses, trials)

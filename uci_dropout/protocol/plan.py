@@ -9,7 +9,7 @@ from uci_dropout import fingerprint, parallel
 from uci_dropout.datasets import Dataset, catalogue
 from uci_dropout.engines.choice import choose
 from uci_dropout.engines.fit import Engine, Fit
-from uci_dropout.errors import InputError, require_whole
+from uci_dropout.errors import InputError, as_list, require_seed, require_whole
 from uci_dropout.methods.method import Method, TrainingSet
 from uci_dropout.protocol.settings import Settings
 from uci_dropout.store import Record, Run, require_writable
@@ -19,7 +19,7 @@ from uci_dropout.store import Record, Run, require_writable
 class Execution:
     """Where and how much to run. On a CPU, only the engine changes any number."""
 
-    name: str | None = None
+    name: str
     splits: Iterable[int] | None = None
     engine: str = "auto"
     device: str = "auto"
@@ -61,11 +61,11 @@ class Plan:
 def make_plans(datasets: Sequence[Dataset], settings: Settings, execution: Execution) -> list[Plan]:
     """A plan for each dataset that has any of the requested splits."""
     most = max(len(dataset.splits) for dataset in datasets)
-    wanted = range(most) if execution.splits is None else execution.splits
+    wanted = range(most) if execution.splits is None else as_list(execution.splits)
     splits = sorted({require_whole("each split", split, 0, most - 1) for split in wanted})
     if not splits:
         raise InputError("splits must name at least one split")
-    name = settings.default_name() if execution.name is None else execution.name
+    name = execution.name
     if not name.strip() or re.search(r"~\d+$", name):
         raise InputError(f"a name cannot be empty or end like ~1, which marks older runs: {name!r}")
     plans = [
@@ -86,7 +86,7 @@ def make_plans(datasets: Sequence[Dataset], settings: Settings, execution: Execu
 def _plan(
     name: str, dataset: Dataset, settings: Settings, execution: Execution, splits: list[int]
 ) -> Plan:
-    seed = require_whole("seed", settings.seed, 0, 2**32 - 1)
+    seed = require_seed(settings.seed)
     method = settings.method_for(dataset)
     rounds = method.rounds(_training_set(dataset, seed, 0))
     if execution.scheduler and execution.device not in ("auto", "cpu"):

@@ -12,6 +12,7 @@ import numpy as np
 from uci_dropout import parallel
 from uci_dropout.engines.fit import Engine, Tick
 from uci_dropout.jobs import describe
+from uci_dropout.methods.method import workers_for
 from uci_dropout.metrics import Rows
 from uci_dropout.model import Predictor
 from uci_dropout.parallel import Workers
@@ -32,7 +33,7 @@ def execute(plans: Sequence[Plan], execution: Execution, progress: Progress) -> 
         if execution.scheduler and any(plan.todo for plan in plans):
             count = stack.enter_context(parallel.cluster(execution.scheduler))
         teams = [
-            Workers.of(plan.engines, count, plan.method.holds_gil, bool(execution.scheduler))
+            workers_for(plan.method, plan.engines, count, bool(execution.scheduler))
             for plan in plans
         ]
         for plan, workers in zip(plans, teams, strict=True):
@@ -41,11 +42,14 @@ def execute(plans: Sequence[Plan], execution: Execution, progress: Progress) -> 
             log.info("%s", _announcement(plan, workers))
         advance = stack.enter_context(progress(sum(plan.work * len(plan.todo) for plan in plans)))
         for plan, workers in zip(plans, teams, strict=True):
-            plan.run.create(plan.name)
+            plan.run.create()
             workers = replace(workers, tick=partial(_scaled, advance, plan.work / plan.steps))
             wave = workers.wave(plan.work, len(plan.todo))
             for first in range(0, len(plan.todo), max(1, wave)):
                 _run_wave(plan, plan.todo[first : first + wave], workers)
+                plan.run.label(plan.name)
+            if not plan.todo:
+                plan.run.label(plan.name)
             yield plan
 
 

@@ -158,6 +158,7 @@ def _recorded(dataset: Dataset) -> catalogue.Recorded:
     entry = catalogue.identify(dataset)
     if entry is None:
         raise InputError(
-            f"the paper search has recorded settings for the nine datasets, not for {dataset.name}"
+            "the paper search has recorded settings for the nine datasets, not for "
+            f"{dataset.name}; choose grid or bayesopt with --search"
         )
     return entry.recorded

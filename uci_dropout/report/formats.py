@@ -113,7 +113,8 @@ def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
 def csv_cell(value: Any) -> Any:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
+        is_number = re.fullmatch(r"[-+]\d*[.,]?\d+([eE][-+]?\d+)?", value)
+        return value if is_number else f"'{value}"
     return None if isinstance(value, float) and math.isnan(value) else value
 
 

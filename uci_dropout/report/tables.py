@@ -1,6 +1,6 @@
 """Results side by side: a column for each experiment, beside the published ones."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from uci_dropout.metrics import LABELS
@@ -86,6 +86,9 @@ def _notes(
             "A score agrees if it is within two standard errors of the difference, plus "
             "rounding, of the published one."
         )
+    notes += _different_data_notes(
+        [each for found in experiments.values() for each in found.values()]
+    )
     for name, experiment in experiments.items():
         results = list(experiment.values())
         notes += dict.fromkeys(f"{name} {result.note}." for result in results if result.note)
@@ -105,6 +108,19 @@ def _notes(
         if edges:
             notes.append(f"{name} mostly chose on the edge of its search for {'; '.join(edges)}.")
     return notes
+
+
+def _different_data_notes(results: Sequence[Result]) -> list[str]:
+    versions = {
+        (each.dataset, *map(each.run.key["dataset"].get, ("data_digest", "split_digest")))
+        for each in results
+    }
+    counts = Counter(dataset for dataset, *_ in sorted(versions))
+    return [
+        f"The columns ran on different data or splits for {name}, and cannot be compared."
+        for name, count in counts.items()
+        if count > 1
+    ]
 
 
 def _paired_note(name: str, results: Sequence[Result], metrics: Sequence[str]) -> list[str]:

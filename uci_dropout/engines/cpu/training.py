@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from uci_dropout import fingerprint, portable
+from uci_dropout import portable
+from uci_dropout.code_digest import of_code
 from uci_dropout.engines.cpu.gradient import Batches, draw, evaluate, new_batches
 from uci_dropout.engines.cpu.jit import LANES, inline, kernel
 from uci_dropout.engines.cpu.tile_type import where
@@ -59,7 +60,7 @@ def compile_steps(rule: Rule) -> Any:
     }
     return kernel(
         _take_steps,
-        variant=fingerprint.of_code(rule),
+        variant=of_code(rule),
         coefficients=portable.translate(rule.coefficients, inline, natives),
         update=portable.translate(rule.update, inline, natives),
         OPTIONS=len(rule.flatten({})),

@@ -8,13 +8,13 @@ import pandas as pd
 
 from uci_dropout.datasets.columns import encode
 from uci_dropout.datasets.own import FARTHEST, first_features
-from uci_dropout.datasets.tables import Layout, Table, key, read_table
+from uci_dropout.datasets.tables import Layout, Sheet, key, read_table
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.errors import InputError
 from uci_dropout.features import View
-from uci_dropout.model_file import SavedModel
-from uci_dropout.prediction import central_levels, predict_rows
+from uci_dropout.own_data.model_file import SavedModel
 from uci_dropout.report.formats import csv_cell
+from uci_dropout.rowwise import central_levels, predict_rows
 
 OUTPUTS = ("mean", "std", "lower", "upper")
 
@@ -44,7 +44,7 @@ def predict_table(
     return pd.DataFrame({**kept, **dict(zip(OUTPUTS, values.T, strict=True))})
 
 
-def _require_in_reach(saved: SavedModel, table: Table, x: np.ndarray) -> None:
+def _require_in_reach(saved: SavedModel, table: Sheet, x: np.ndarray) -> None:
     inputs = saved.model.members[0].inputs
     scaling = inputs.scaling if isinstance(inputs, View) else inputs
     for column, i in zip(saved.columns, first_features(saved.columns), strict=True):

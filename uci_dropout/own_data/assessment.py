@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import BayesianRidge
 
 from uci_dropout import metrics
-from uci_dropout.errors import require_whole
+from uci_dropout.errors import require_seed
 from uci_dropout.features import Scaling
 from uci_dropout.predictive import from_samples
 from uci_dropout.report.formats import Table, as_text
@@ -18,7 +18,7 @@ SHOWN = ("rmse", "ll", "crps", "coverage90", "width90")
 
 
 def held_out_scores(name: str, estimator: Any, x: np.ndarray, y: np.ndarray, seed: int) -> Record:
-    random = generator((require_whole("seed", seed, 0, 2**32 - 1),), Stream.HOLDOUT)
+    random = generator((require_seed(seed),), Stream.HOLDOUT)
     held, rest = np.split(random.permutation(len(y)), [min(len(y) // 5, MOST_ROWS)])
     x_rest, y_rest = x[rest], y[rest]
     estimator.fit(x_rest, y_rest)
