@@ -74,6 +74,7 @@ def report(datasets: list[Dataset]) -> None:
         ]
         for name, change in changes.items()
     ]
+    summary.insert(0, ["the recipe", *[""] * 5, f"{full.coverage95.mean():.1%}"])
     by_dataset = [
         [
             dataset.name,

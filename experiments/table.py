@@ -13,13 +13,18 @@ SEARCHES = ("grid", "paper", "bayesopt")
 FREED = "paper-with-dropout-searched"
 
 
-def dropout_share() -> str:
-    """Keep the recorded tau and length-scale, and search only the dropout rate."""
+def main() -> None:
+    command("table", "--device", "cpu")
+    # The recorded tau and length-scale, with only the dropout rate searched.
     for entry in CATALOGUE.values():
         recorded = entry.recorded
         benchmark(
             entry.name, tau=recorded.tau, lengthscale=recorded.lengthscale, name=FREED, device="cpu"
         )
+    report()
+
+
+def dropout_share() -> str:
     paper, freed, grid = stored("paper"), stored(FREED), stored("grid")
     rows = []
     for metric in METRICS:
@@ -45,8 +50,8 @@ def dropout_share() -> str:
     )
 
 
-def main() -> None:
-    table = command("table", "--device", "cpu", "--format", "markdown")
+def report() -> None:
+    table = command("report", *SEARCHES, "--format", "markdown")
     made = origin(*SEARCHES)
     others = command(
         "report", *SEARCHES, "--format", "markdown", "--metrics", "mae,crps,coverage95,calibration"

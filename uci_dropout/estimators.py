@@ -1,6 +1,7 @@
 """scikit-learn regressors with error bars."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from uci_dropout import parallel
+from uci_dropout import parallel, progress
 from uci_dropout.engines.choice import choose
 from uci_dropout.errors import (
     InputError,
@@ -44,6 +45,7 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
     device: str
     n_jobs: int | None
     random_state: Any
+    verbose: bool
 
     def _design(self) -> Design:
         raise NotImplementedError
@@ -60,12 +62,12 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
         training = TrainingSet(X, y.astype(float), (require_seed(seed),))
         method = Selected(self._design())
-        rounds = [] if self.device == "cpu" else method.rounds(training)
+        rounds = method.rounds(training) if self.verbose or self.device != "cpu" else []
         engines = choose(self.engine, self.device, rounds, parallel.cores())
         method.rehearse(training, engines[0])
-        (selection,) = method.fit(
-            [training], workers_for(method, engines, parallel.count(self.n_jobs or 1))
-        )
+        workers = workers_for(method, engines, parallel.count(self.n_jobs or 1))
+        with progress.bar(sum(fit.steps * count for fit, count in rounds), self.verbose) as tick:
+            (selection,) = method.fit([training], replace(workers, tick=tick))
         if not isinstance(selection.model, Model):
             raise InputError("training diverged; try a lower lr")
         self.model_, self.engines_, self.chosen_ = selection.model, engines, selection.chosen
@@ -159,6 +161,7 @@ class MCDropoutRegressor(_DistributionRegressor):
         device: str = "cpu",
         n_jobs: int | None = -1,
         random_state: Any = 0,
+        verbose: bool = False,
     ) -> None:
         self.dropout = dropout
         self.tau = tau
@@ -179,6 +182,7 @@ class MCDropoutRegressor(_DistributionRegressor):
         self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
     def _design(self) -> Design:
         lr = self.lr
@@ -228,12 +232,14 @@ class DropoutEnsembleRegressor(_DistributionRegressor):
         device: str = "cpu",
         n_jobs: int | None = -1,
         random_state: Any = 0,
+        verbose: bool = False,
     ) -> None:
         self.members = members
         self.engine = engine
         self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
     def _design(self) -> Design:
         return Ensemble(members=require_whole("members", self.members, 1, 100))

@@ -8,6 +8,7 @@ import numpy as np
 SOFT_LIMIT = 3.0  # deviations, beyond which a value grows only as its logarithm
 SMALLEST_VARIANCE = 1e-8  # whitening leaves out directions with less: they are rounding
 MOST_BINS = 256  # over all columns
+BLOCK_ROWS = 4096  # bounds the float64 temporaries
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,9 @@ class View:
         return cls(scaling, whitening, np.reshape(ramps, (-1, 3)))
 
     def apply(self, x: np.ndarray) -> np.ndarray:
+        return np.vstack([self._apply(x[i : i + BLOCK_ROWS]) for i in range(0, len(x), BLOCK_ROWS)])
+
+    def _apply(self, x: np.ndarray) -> np.ndarray:
         z = self.scaling.standardise(x)
         # einsum, since BLAS rounds a row differently according to the rows around it.
         linear = np.hstack([z, np.einsum("ri,ij->rj", z, self.whitening)])

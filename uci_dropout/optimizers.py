@@ -41,36 +41,11 @@ class OptimizerSpace:
         self.name = optimizer if isinstance(optimizer, str) else name_of(optimizer)
         self.algorithm = _find(optimizer)
         self.schedule = schedule or Schedule()
-        self.scales = (
-            None
-            if layer_lr_scale is None
-            else tuple(
-                require_not_negative("each layer-lr-scale", each)
-                for each in as_list(layer_lr_scale)
-            )
-        )
-        self.axes = {
-            name: value if isinstance(value, list) else [value]
-            for name, value in sorted((options or {}).items())
-        }
-        if lr is not None:
-            if "lr" in self.axes:
-                raise InputError(
-                    "the learning rate is given twice: by lr and among the optimizer's options"
-                )
-            self.axes["lr"] = as_list(lr)
-        for name, values in self.axes.items():
-            if not values:
-                raise InputError(f"optimizer option {name} has no values")
-        if "lr" in self.axes:
-            self.axes["lr"] = [require_positive("lr", value) for value in self.axes["lr"]]
+        self.scales = None if layer_lr_scale is None else _scales(layer_lr_scale)
+        self.axes = _axes(self.algorithm, options or {}, lr)
         if isinstance(self.algorithm, Rule):
-            self.axes.setdefault("lr", [self.algorithm.defaults["lr"]])
-            for options in self.combinations():
-                self.algorithm.check(options)
-        self.axes = dict(sorted(self.axes.items()))
-        for name in self.axes.keys() & {"dropout", "tau"}:
-            raise InputError(f"an optimizer's option cannot be called {name}; fix it in a factory")
+            for combination in self.combinations():
+                self.algorithm.check(combination)
 
     def combinations(self) -> list[dict[str, Any]]:
         return [
@@ -129,6 +104,29 @@ class OptimizerSpace:
             "warmup": float(self.schedule.warmup),
             "layer_lr_scale": self.scales,
         }
+
+
+def _scales(values: Any) -> tuple[float, ...]:
+    return tuple(require_not_negative("each layer-lr-scale", each) for each in as_list(values))
+
+
+def _axes(algorithm: Any, options: Mapping[str, Any], lr: Any) -> dict[str, list[Any]]:
+    """The values to try for each option, the learning rate among them."""
+    axes = {name: each if isinstance(each, list) else [each] for name, each in options.items()}
+    if lr is not None:
+        if "lr" in axes:
+            raise InputError("the learning rate is given twice: by lr and as an optimizer option")
+        axes["lr"] = as_list(lr)
+    if "lr" in axes:
+        axes["lr"] = [require_positive("lr", value) for value in axes["lr"]]
+    elif isinstance(algorithm, Rule):
+        axes["lr"] = [algorithm.defaults["lr"]]
+    for name, values in axes.items():
+        if not values:
+            raise InputError(f"optimizer option {name} has no values")
+        if name in ("dropout", "tau"):
+            raise InputError(f"an optimizer's option cannot be called {name}; fix it in a factory")
+    return dict(sorted(axes.items()))
 
 
 def plain(value: object) -> object:

@@ -46,7 +46,7 @@ def execute(
 
     require_output(model, file)
     kind = DropoutEnsembleRegressor if method == "ensemble" else MCDropoutRegressor
-    estimator = kind(random_state=seed, n_jobs=parallel.count(jobs), device=device)
+    estimator = kind(random_state=seed, n_jobs=parallel.count(jobs), device=device, verbose=True)
     x, y, columns = read_examples(file, target, **reading)
     log.info("Fitting with some rows held out, to score it.")
     scores = held_out_scores(method, estimator, x, y, seed)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from uci_dropout.datasets.dataset import LARGEST_VALUE
+from uci_dropout.datasets.cells import as_days, as_numbers, as_words
 from uci_dropout.datasets.tables import EMPTY, MOST_CELLS, Sheet, key
 from uci_dropout.errors import InputError
 
@@ -16,11 +16,14 @@ log = logging.getLogger(__name__)
 
 MOST_CATEGORIES = 1000
 MANY = 20  # distinct values
+
+# What a cell looks like. These decide a column's kind; `cells` then reads it strictly.
 TIME = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
 ISO_DATE = rf"\d{{4}}-\d\d(?:-\d\d(?:[T ]{TIME}(?:Z|[+-]\d\d:?\d\d)?)?)?"
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 WORDED_DATE = rf"\d\d?[ -]{MONTH}[ -]\d{{2,4}}|{MONTH} \d\d?,? \d{{4}}"
 OTHER_DATE = rf"(?:\d{{1,4}}([./-])\d\d?\1\d{{1,4}}|{WORDED_DATE})(?:[T ,].*)?|{TIME}"
+DATE = f"{ISO_DATE}|{OTHER_DATE}"
 AMOUNT = r"[-+\u2212(']?[$€£¥]?\s?[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*(?:e[-+]?\d+)?\s?[%$€£¥)-]?"
 AMOUNT_WITH_UNIT = rf"(?:[a-z]{{3}}\s)?{AMOUNT}\s?[^\d\s]{{0,8}}\d?"
 IDENTIFIER = (
@@ -56,21 +59,21 @@ def interpret(
 
 
 def _interpret(table: Sheet, name: str, is_category: bool) -> Column | str:
-    words = (
-        None
-        if _is_typed(table[name]) and not is_category
-        else _words(table[name], () if is_category else EMPTY)
-    )
-    if words is not None and (
-        is_category
-        or not _is_mostly(
-            words, AMOUNT_WITH_UNIT if words.nunique() > MANY else AMOUNT, ISO_DATE, OTHER_DATE
-        )
-    ):
-        return _as_category(table, name, words, is_category)
-    is_date = (
-        table[name].dtype.kind == "M" if words is None else _is_mostly(words, ISO_DATE, OTHER_DATE)
-    )
+    """The column, or the reason to leave it out."""
+    cells = table[name]
+    if is_category:
+        return _as_category(table, name, as_words(cells, empty=()), insisted=True)
+    if cells.dtype.kind in "iufMm":
+        return _as_quantity(table, name, is_date=cells.dtype.kind == "M")
+    words = as_words(cells)
+    # A few values with a unit, such as "36 months", are labels. Many are measurements.
+    amount = AMOUNT_WITH_UNIT if words.nunique() > MANY else AMOUNT
+    if _is_mostly(words, f"{DATE}|{amount}"):
+        return _as_quantity(table, name, is_date=_is_mostly(words, DATE))
+    return _as_category(table, name, words, insisted=False)
+
+
+def _as_quantity(table: Sheet, name: str, is_date: bool) -> Column | str:
     values = as_days(table, name) if is_date else as_numbers(table, name, is_feature=True)
     known = values[~np.isnan(values)]
     if not len(known) or np.ptp(known) == 0:
@@ -104,104 +107,12 @@ def _as_category(table: Sheet, name: str, words: pd.Series, insisted: bool) -> C
     return Column(name, "category", tuple(sorted(words.dropna().unique())))
 
 
-def _is_typed(cells: pd.Series) -> bool:
-    return bool(cells.dtype.kind in "iufMm")
-
-
-def _words(cells: pd.Series, empty: Collection[str] = EMPTY) -> pd.Series:
-    """Cells as lower-case text, the same whichever format they came from."""
-
-    def spell(cell: object) -> str | None:
-        is_whole = isinstance(cell, float) and cell.is_integer()
-        return None if cell in empty else key(f"{cell:.0f}" if is_whole else cell)
-
-    codes, distinct = pd.factorize(cells)
-    return pd.Series(np.array([*map(spell, distinct), None], object)[codes], dtype=object)
-
-
-def _is_mostly(words: pd.Series, *patterns: str) -> bool:
+def _is_mostly(words: pd.Series, pattern: str) -> bool:
     """Of the cells or of their distinct values, so that no repeated stray word can outvote them."""
-    counts = words.value_counts()
-    matches = np.array(
-        [
-            any(re.fullmatch(each, word, re.IGNORECASE) for each in patterns)
-            for word in counts.index
-        ],
-        bool,
-    )
-    return bool(
-        len(counts) and (matches.mean() >= 0.5 or counts[matches].sum() >= counts.sum() / 2)
-    )
-
-
-def as_numbers(table: Sheet, name: str, is_feature: bool = False) -> np.ndarray:
-    """An empty cell becomes NaN. Anything else that is not a finite number is an error."""
-    cells = table[name]
-    if cells.dtype.kind == "m":
-        cells = cells / pd.Timedelta(days=1)
-    if cells.dtype.kind in "iuf":
-        values = cells.to_numpy(float, na_value=np.nan)
-    else:
-        codes, distinct = pd.factorize(cells)
-        parsed = [_number(cell, table.decimal) for cell in distinct]
-        if None in parsed:
-            position = int((codes == parsed.index(None)).argmax())
-            raise InputError(
-                f"{table.where(name, position)}: "
-                f"{_advice(str(cells.iloc[position]), table.decimal, is_feature)}"
-            )
-        values = np.array([*parsed, np.nan], float)[codes]
-    if (wrong := np.abs(values) > LARGEST_VALUE).any():
-        position = int(wrong.argmax())
-        raise InputError(
-            f"{table.where(name, position)}: "
-            f"{values[position]:g} is not a finite number within ±{LARGEST_VALUE}"
-        )
-    return values
-
-
-def _number(cell: object, decimal: str) -> float | None:
-    if isinstance(cell, str):
-        if cell in EMPTY:
-            return np.nan
-        if "_" in cell or (decimal == "," and "." in cell):
-            return None
-        cell = cell.replace(decimal, ".").replace("\N{MINUS SIGN}", "-")
-    try:
-        return float(cell)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        return None
-
-
-def _advice(cell: str, decimal: str, is_feature: bool) -> str:
-    other = "," if decimal == "." else "."
-    if _number(cell, other) is not None:
-        return (
-            f"{cell!r} is not a number. If {other!r} is the decimal mark, give --decimal "
-            f"'{other}'; if it groups thousands, remove it"
-        )
-    advice = f"{cell[:60]!r} is not a number. Correct or empty it"
-    return f"{advice}, or name the column in --categorical or --ignore" if is_feature else advice
-
-
-def as_days(table: Sheet, name: str) -> np.ndarray:
-    cells = (
-        table[name].mask(table[name].isin(EMPTY)) if table[name].dtype.kind == "O" else table[name]
-    )
-    dates = pd.to_datetime(
-        cells if cells.dtype.kind == "M" else cells.map(str, na_action="ignore"),
-        format="ISO8601",
-        errors="coerce",
-        utc=True,
-    )
-    if (wrong := (dates.isna() & cells.notna()).to_numpy()).any():
-        position = int(wrong.argmax())
-        raise InputError(
-            f"{table.where(name, position)}: {str(cells.iloc[position])[:60]!r} is not a date as "
-            "YYYY-MM-DD. Write dates so, or --ignore the column"
-        )
-    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(
-        float, na_value=np.nan
+    counts, compiled = words.value_counts(), re.compile(pattern, re.IGNORECASE)
+    matching = [count for word, count in counts.items() if compiled.fullmatch(word)]
+    return bool(matching) and (
+        2 * len(matching) >= len(counts) or 2 * sum(matching) >= counts.sum()
     )
 
 
@@ -219,10 +130,9 @@ def encode(table: Sheet, columns: Sequence[Column]) -> np.ndarray:
         if column.kind == "category":
             empty = _encode_categories(table, column, block)
         else:
-            block[:, 0] = values = (as_days if column.kind == "date" else as_numbers)(
-                table, column.name
-            )
-            empty = int(np.isnan(values).sum())
+            read = as_days if column.kind == "date" else as_numbers
+            block[:, 0] = read(table, column.name)
+            empty = int(np.isnan(block).sum())
         if empty:
             log.info(
                 "Column %r has %d empty cells, filled in from the training rows.",
@@ -234,9 +144,8 @@ def encode(table: Sheet, columns: Sequence[Column]) -> np.ndarray:
 
 
 def _encode_categories(table: Sheet, column: Column, block: np.ndarray) -> int:
-    words = _words(
-        table[column.name], [each for each in EMPTY if key(each) not in column.categories]
-    )
+    empty = [word for word in EMPTY if key(word) not in column.categories]
+    words = as_words(table[column.name], empty)
     codes = pd.Index(column.categories).get_indexer(words)
     block[:] = codes[:, None] == np.arange(column.width)
     block[codes < 0] = np.nan

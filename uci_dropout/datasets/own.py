@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from uci_dropout.datasets.columns import Column, as_numbers, encode, interpret
+from uci_dropout.datasets.cells import as_numbers
+from uci_dropout.datasets.columns import Column, encode, interpret
 from uci_dropout.datasets.tables import Layout, Sheet, key, read_table
 from uci_dropout.errors import InputError, as_list
 

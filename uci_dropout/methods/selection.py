@@ -24,7 +24,7 @@ from uci_dropout.model import Blueprint
 from uci_dropout.optimizers import OptimizerSpace
 from uci_dropout.parallel import Workers
 from uci_dropout.predictive import Mixture
-from uci_dropout.seeds import Stage
+from uci_dropout.seeds import Seed, Stage
 
 log = logging.getLogger(__name__)
 
@@ -81,19 +81,14 @@ class _Task:
         data = {key: [(x[rows], y[rows]) for rows, _ in self.folds] for key, x in views.items()}
         return [
             [
-                self.job(
-                    each,
-                    1.0,
-                    replace(
-                        each.fit, x=x, y=y, seed=(*self.training.seed, Stage.SEARCH, number, fold)
-                    ),
-                )
+                self.job(each, 1.0, (Stage.SEARCH, number, fold), x=x, y=y)
                 for fold, (x, y) in enumerate(data[id(each.fit.x)])
             ]
             for number, each in enumerate(self.candidates)
         ]
 
-    def job(self, candidate: Candidate, noise: float, fit: Fit) -> Job:
+    def job(self, candidate: Candidate, noise: float, place: Seed, **rows: Any) -> Job:
+        fit = replace(candidate.fit, seed=(*self.training.seed, *place), **rows)
         return Job(fit, Blueprint(candidate.inputs, self.y_scaling, noise, self.design.passes))
 
     @property
@@ -111,12 +106,7 @@ class _Task:
         else:
             picked = self._pick([each for each in validated if each.mixture])
         return [
-            (
-                each,
-                self.job(
-                    each, noise, replace(each.fit, seed=(*self.training.seed, Stage.REFIT, member))
-                ),
-            )
+            (each, self.job(each, noise, (Stage.REFIT, member)))
             for member, (each, noise) in enumerate(picked)
         ]
 
@@ -168,13 +158,8 @@ class Selected:
         """The members are not known yet, so they count as the longest candidate."""
         task = _Task(self.design, training)
         searches = [(jobs[0].fit, len(jobs)) for jobs in task.search_jobs() if jobs]
-        return [
-            *searches,
-            (
-                max((each.fit for each in task.candidates), key=lambda fit: fit.work),
-                self.design.members,
-            ),
-        ]
+        longest = max((each.fit for each in task.candidates), key=lambda fit: fit.work)
+        return [*searches, (longest, self.design.members)]
 
     def rehearse(self, training: TrainingSet, engine: Engine) -> None:
         few = TrainingSet(training.x[:20], training.y[:20], training.seed)

@@ -9,7 +9,7 @@ import numpy as np
 
 from uci_dropout import fingerprint
 from uci_dropout.datasets import Dataset
-from uci_dropout.datasets.columns import as_numbers
+from uci_dropout.datasets.cells import as_numbers
 from uci_dropout.datasets.tables import Layout, read_table
 from uci_dropout.engines.fit import Engine, Fit
 from uci_dropout.errors import InputError

@@ -65,40 +65,26 @@ def make_plans(datasets: Sequence[Dataset], settings: Settings, execution: Execu
     splits = sorted({require_whole("each split", split, 0, most - 1) for split in wanted})
     if not splits:
         raise InputError("splits must name at least one split")
-    name = execution.name
-    if not name.strip() or re.search(r"~\d+$", name):
-        raise InputError(f"a name cannot be empty or end like ~1, which marks older runs: {name!r}")
-    plans = [
-        _plan(
-            name,
-            dataset,
-            settings,
-            execution,
-            [split for split in splits if split < len(dataset.splits)],
-        )
-        for dataset in datasets
-        if splits[0] < len(dataset.splits)
-    ]
+    if not execution.name.strip() or re.search(r"~\d+$", execution.name):
+        raise InputError("a name cannot be empty, or end like ~1, which marks older runs")
+    if execution.scheduler and execution.device not in ("auto", "cpu"):
+        raise InputError("a Dask cluster runs on its workers' CPUs; leave out --device")
+    plans = []
+    for dataset in datasets:
+        if own := [split for split in splits if split < len(dataset.splits)]:
+            plans.append(_plan(dataset, settings, execution, own))
     require_writable(Path(execution.out))
     return plans
 
 
-def _plan(
-    name: str, dataset: Dataset, settings: Settings, execution: Execution, splits: list[int]
-) -> Plan:
+def _plan(dataset: Dataset, settings: Settings, execution: Execution, splits: list[int]) -> Plan:
     seed = require_seed(settings.seed)
     method = settings.method_for(dataset)
     rounds = method.rounds(_training_set(dataset, seed, 0))
-    if execution.scheduler and execution.device not in ("auto", "cpu"):
-        raise InputError("a Dask cluster runs on its workers' CPUs; leave out --device")
     # Judged on all splits and cores, so that a subset of either finds the same stored run.
     whole = [(fit, count * len(dataset.splits)) for fit, count in rounds]
-    engines = choose(
-        execution.engine,
-        "cpu" if execution.scheduler else execution.device,
-        whole,
-        parallel.cores(),
-    )
+    device = "cpu" if execution.scheduler else execution.device
+    engines = choose(execution.engine, device, whole, parallel.cores())
     key = {
         "dataset": {
             "name": dataset.name,
@@ -118,7 +104,7 @@ def _plan(
     run = Run.at(Path(execution.out), key)
     stored = {} if execution.fresh else run.splits()
     todo = [split for split in splits if split not in stored]
-    return Plan(name, dataset, method, seed, engines, rounds, run, splits, todo)
+    return Plan(execution.name, dataset, method, seed, engines, rounds, run, splits, todo)
 
 
 def _training_set(dataset: Dataset, seed: int, split: int) -> TrainingSet:

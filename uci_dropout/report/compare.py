@@ -81,10 +81,8 @@ def _compare(a: Result, b: Result, metric: str) -> Comparison:
             [record["test_rows"] / record["train_rows"] for record in a.records.values()]
         )
         error = math.sqrt(differences.var(ddof=1) * (1 / count + overlap))
-        half_width, p = (
-            float(stdtrit(count - 1, 0.975)) * error,
-            two_sided_p(mean, error, count - 1),
-        )
+        half_width = float(stdtrit(count - 1, 0.975)) * error
+        p = two_sided_p(mean, error, count - 1)
     cost_a, cost_b = _cost(first, metric), _cost(second, metric)
     return Comparison(
         *(a.dataset, metric, a.name, b.name),
@@ -137,9 +135,8 @@ def render_comparison(
     first, second = a[0].name, b[0].name
     caption = (
         f"Differences are {second} minus {first}, and wins and losses are {second}'s, by split. "
-        "Intervals and p are "
-        "from the Nadeau-Bengio corrected t-test; Holm's p is adjusted across datasets. "
-        + describe_protocol([result for pair in pairs for result in pair])
+        "Intervals and p are from the Nadeau-Bengio corrected t-test; Holm's p is adjusted across "
+        f"datasets. {describe_protocol([result for pair in pairs for result in pair])}"
     )
     notes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
     if unpaired := sorted(
@@ -148,25 +145,10 @@ def render_comparison(
         notes.append(
             f"Not compared, for lack of splits that both have finished: {', '.join(unpaired)}."
         )
-    header = [
-        "dataset",
-        first,
-        second,
-        "difference",
-        "95% interval",
-        "wins",
-        "losses",
-        "p",
-        "Holm p",
-        "fits",
-    ]
-    table = Table(
-        header,
-        {LABELS[metric]: list(map(_row, panel)) for metric, panel in panels.items()},
-        caption,
-        notes,
-    )
-    return RENDERERS[format_](table)
+    header = ["dataset", first, second, "difference", "95% interval"]
+    header += ["wins", "losses", "p", "Holm p", "fits"]
+    body = {LABELS[metric]: list(map(_row, panel)) for metric, panel in panels.items()}
+    return RENDERERS[format_](Table(header, body, caption, notes))
 
 
 def _row(each: Comparison) -> Row:

@@ -89,6 +89,11 @@ class Result:
             [record["scores"].get(metric, math.nan) for record in self.records.values()], float
         )
 
+    def arrays(self, name: str) -> list[np.ndarray]:
+        """That array of each split that has it."""
+        found = (self.run.arrays(split).get(name, np.empty(0)) for split in self.records)
+        return [array for array in found if len(array)]
+
     def estimate(self, metric: str) -> Estimate:
         return Estimate(*metrics.mean_and_error(self.values(metric)))
 

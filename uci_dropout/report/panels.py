@@ -1,0 +1,115 @@
+"""What is drawn on one pair of axes."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.image import AxesImage
+
+from uci_dropout import metrics
+from uci_dropout.report.result import Result
+
+Colours = Mapping[str, str]  # by experiment
+
+
+def published(results: Sequence[Result], metric: str, colours: Colours, axes: Axes) -> None:
+    datasets = list(dict.fromkeys(result.dataset for result in results))
+    for result in results:
+        ours, theirs = result.estimate(metric), result.published(metric)
+        assert theirs is not None
+        unit = theirs.mean / 100 if metric == "rmse" else 1
+        shift = 0.6 * (list(colours).index(result.name) + 0.5) / len(colours) - 0.3
+        axes.errorbar(
+            (ours.mean - theirs.mean) / unit,
+            datasets.index(result.dataset) + shift,
+            xerr=2 * math.hypot(ours.se, theirs.se) / unit,
+            fmt="o" if result.complete else "x",
+            markersize=4,
+            color=colours[result.name],
+        )
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(datasets)), datasets)
+    axes.set_ylim(len(datasets) - 0.5, -0.5)
+    change = {
+        "rmse": "% above published (left is better)",
+        "ll": "ours - published (right is better)",
+    }
+    crosses = "" if all(result.complete for result in results) else "; x: incomplete"
+    axes.set_xlabel(f"{change[metric]}\nbars: two standard errors{crosses}")
+
+
+def calibration(results: Sequence[Result], colours: Colours, axes: Axes) -> None:
+    axes.plot([0, 1], [0, 1], color="black", linewidth=0.8)
+    for result in results:
+        nominal, observed = metrics.calibration_curve(np.concatenate(result.arrays("cdf")))
+        axes.plot(nominal, observed, color=colours[result.name])
+    axes.set(xlabel="predicted quantile", ylabel="share of test rows below it")
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+
+
+def curves(results: Sequence[Result], colours: Colours, axes: Axes) -> None:
+    """The median and the quartiles across splits, of the final fit."""
+    scale = "log"
+    for result in results:
+        every_epochs, every_loss = result.arrays("epoch"), result.arrays("loss")
+        epochs = max(every_epochs, key=lambda each: each[-1])
+        losses = [np.interp(epochs, *curve) for curve in zip(every_epochs, every_loss, strict=True)]
+        low, median, high = np.percentile(losses, [25, 50, 75], axis=0)
+        axes.plot(epochs, median, color=colours[result.name])
+        axes.fill_between(epochs, low, high, color=colours[result.name], alpha=0.2, linewidth=0)
+        scale = "linear" if (low <= 0).any() else scale
+    axes.set(xscale="log", yscale=scale, xlabel="epoch", ylabel="training loss")
+
+
+def predictions(result: Result, split: int, axes: Axes) -> None:
+    rows = result.run.arrays(split)
+    order = np.argsort(rows["mean"])
+    lower, upper = rows["quantiles"][order][:, metrics.INTERVALS[90]].T
+    rank, size = np.arange(len(order)), min(10, 1500 / len(order) + 0.5)
+    axes.fill_between(rank, lower, upper, alpha=0.3, linewidth=0, label="90% interval")
+    axes.plot(rank, rows["mean"][order], label="mean")
+    axes.scatter(rank, rows["target"][order], size, "black", linewidths=0, label="target")
+    axes.set(xlabel="test rows, by predicted mean", ylabel="target")
+
+
+def trials(result: Result) -> list[tuple[int, float, float, float]]:
+    """Split, dropout, tau and validation log-likelihood."""
+    return [
+        (split, trial["choice"]["dropout"], trial["choice"]["tau"], trial["ll"])
+        for split, record in result.records.items()
+        for trial in record["trials"]
+        if not trial["diverged"] and {"dropout", "tau"} <= trial["choice"].keys()
+    ]
+
+
+def grid(result: Result, axes: Axes) -> None:
+    """A heat map of a fixed grid; a scatter of trials where each split tried its own values."""
+    splits, dropouts, taus, lls = np.array(trials(result)).T
+    image: AxesImage | PathCollection
+    if result.search == "bayesopt" or result.settings["tau"] is None:
+        image = axes.scatter(taus, dropouts, c=lls, s=14, vmin=np.percentile(lls, 30))
+        axes.set(xscale="log", yscale="log" if dropouts.all() else "linear")
+    else:
+        image = _heat_map(splits, dropouts, taus, lls, axes)
+    axes.set(xlabel="tau", ylabel="dropout")
+    axes.figure.colorbar(image, ax=axes, label="validation log-likelihood")
+
+
+def _heat_map(
+    splits: np.ndarray, dropouts: np.ndarray, taus: np.ndarray, lls: np.ndarray, axes: Axes
+) -> AxesImage:
+    layers, layer = np.unique(splits, return_inverse=True)
+    ys, row = np.unique(dropouts, return_inverse=True)
+    xs, column = np.unique(taus, return_inverse=True)
+    best = np.full((len(layers), len(ys), len(xs)), np.nan)
+    np.fmax.at(best, (layer, row, column), lls)  # over the optimizer's options
+    means = best.mean(0)
+    middle = (np.nanmin(means) + np.nanmax(means)) / 2
+    for (i, j), value in np.ndenumerate(means):
+        text = "diverged" if np.isnan(value) else f"{value:.3f}"
+        axes.text(j, i, text, ha="center", va="center", c="white" if value < middle else "black")
+    axes.set_xticks(range(len(xs)), [f"{x:g}" for x in xs])
+    axes.set_yticks(range(len(ys)), [f"{y:g}" for y in ys])
+    return axes.imshow(means, origin="lower", aspect="auto")
