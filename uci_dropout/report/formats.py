@@ -67,7 +67,7 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """Needs booktabs and nothing else."""
+    """Needs only booktabs. If graphicx is loaded, a wide table shrinks to fit."""
 
     def join(row: Row) -> str:
         return " & ".join(map(_latex, row)) + r" \\"
@@ -85,12 +85,15 @@ def as_latex(table: Table) -> str:
             r"\begin{table}",
             r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
             rf"\caption{{{_latex(caption)}}}",
-            rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
+            rf"\sbox0{{\begin{{tabular}}{{{'l' * len(table.header)}}}",
             r"\toprule",
             join(table.header),
             *body,
             r"\bottomrule",
-            r"\end{tabular}",
+            r"\end{tabular}}",
+            r"\ifdefined\resizebox\ifdim\wd0>\linewidth",
+            r"\sbox0{\resizebox{\linewidth}{!}{\copy0}}\fi\fi",
+            r"\makebox[\linewidth]{\usebox0}",
             r"\par\smallskip\raggedright",
             *(rf"{_latex(note)}\par" for note in notes),
             r"\end{table}",
