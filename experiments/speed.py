@@ -50,32 +50,52 @@ def lasting(fit: Fit, work: float, fewest_steps: int = 8) -> Fit:
     return replace(fit, epochs=int(np.ceil(steps / fit.batches)))
 
 
-def our_step(fit: Fit, work: float = 8e9) -> float:
+Timer = Callable[[], float]  # one measurement, in microseconds for a step
+
+
+def timer(action: Callable[[], object], steps: int) -> Timer:
+    return lambda: best(action, 1) / steps * 1e6
+
+
+def our_step(fit: Fit, work: float = 8e9) -> Timer:
     fit = lasting(fit, work)
-    return best(lambda: ENGINE.train([fit], ignore), 5) / fit.steps * 1e6
+    return timer(lambda: ENGINE.train([fit], ignore), fit.steps)
 
 
-def torch_step(fit: Fit, optimizer: type | None = None) -> float:
-    fit = lasting(fit, 1e8)
-    return best(peers.torch_training(fit, optimizer)) / fit.steps * 1e6
+def torch_step(fit: Fit, optimizer: type | None = None) -> Timer:
+    fit = lasting(fit, 4e7)
+    return timer(peers.torch_training(fit, optimizer), fit.steps)
 
 
-def jax_step(fit: Fit) -> float:
-    fit = lasting(fit, 2e8)
-    return best(peers.jax_training(fit)) / fit.steps / peers.JAX_NETWORKS * 1e6
+def jax_step(fit: Fit) -> Timer:
+    fit = lasting(fit, 8e7)
+    return timer(peers.jax_training(fit), fit.steps * peers.JAX_NETWORKS)
+
+
+def in_turn(timers: list, rounds: int = 6) -> np.ndarray:
+    """Each timer's best. They take turns, so that a slow spell of the machine hits them alike."""
+    measure = np.vectorize(lambda each: each(), otypes=[float])
+    return np.min([measure(timers) for _ in range(rounds)], axis=0)
+
+
+def all_three(fit: Fit) -> list[Timer]:
+    return [our_step(fit), jax_step(fit), torch_step(fit)]
+
+
+def flops(sizes: tuple[int, ...]) -> int:
+    """In a one-layer step's products: two for the first layer, and three for the output."""
+    return 2 * 128 * (2 * sizes[0] + 3) * sizes[1]
 
 
 def steps() -> list[str]:
     """A training step on the nine datasets' shapes"""
-    parts = []
+    parts, rates = [], []
     for hidden in (1, 2):
         shapes = {name: (sizes[0], *[sizes[1]] * hidden, 1) for name, sizes in NINE.items()}
-        times = {
-            sizes: [
-                timer(synthetic_fit(sizes, ROWS, 1)) for timer in (our_step, jax_step, torch_step)
-            ]
-            for sizes in set(shapes.values())
-        }
+        distinct = list(set(shapes.values()))
+        measured = in_turn([all_three(synthetic_fit(sizes, ROWS, 1)) for sizes in distinct])
+        times = dict(zip(distinct, measured, strict=True))
+        rates += [flops(sizes) / times[sizes][0] / 1e3 for sizes in shapes.values() if hidden == 1]
         found = {f"{name}, {sizes[0]} x {sizes[1]}": times[sizes] for name, sizes in shapes.items()}
         found["geometric mean"] = gmean(list(found.values()))
         rows = [
@@ -98,15 +118,6 @@ def steps() -> list[str]:
         ]
     a = torch.randn(768, 768)
     peak = 2 * 768**3 / best(lambda: a @ a, 30) / 1e9
-    rates = [
-        2
-        * 128
-        * (2 * features + 3)
-        * units
-        / our_step(synthetic_fit((features, units, 1), ROWS, 1))
-        / 1e3
-        for features, units, _ in NINE.values()
-    ]
     return [
         *parts,
         f"With one layer, the products alone come to {gmean(rates):.0f} GFLOP/s of a whole step's "
@@ -130,7 +141,7 @@ def shapes() -> list[str]:
         (500, 500, 3, 1024, 0.05),
     ):
         fit = synthetic_fit((features, *[units] * hidden, 1), ROWS, 1, batch_size, dropout)
-        ours, jax, loop = our_step(fit), jax_step(fit), torch_step(fit)
+        ours, jax, loop = in_turn(all_three(fit), 2)
         rows.append(
             [
                 features,
@@ -163,16 +174,16 @@ def shapes() -> list[str]:
 def optimizers() -> list[str]:
     """A step of each optimizer, 13 x 50"""
     fit = synthetic_fit(NINE["boston"], ROWS, 1)
-    rounds = [
-        {name: our_step(replace(fit, optimizer=Optimizer(rule))) for name, rule in RULES.items()}
-        for _ in range(3)
-    ]
-    times = {name: min(each[name] for each in rounds) for name in RULES}
-    times["swarm, 8 particles"] = our_step(replace(fit, optimizer=Optimizer(SWARM)), 1e8)
+    timers = {
+        name: our_step(replace(fit, optimizer=Optimizer(rule))) for name, rule in RULES.items()
+    }
+    timers["swarm, 8 particles"] = our_step(replace(fit, optimizer=Optimizer(SWARM)), 1e8)
+    times = dict(zip(timers, in_turn(list(timers.values()), 12), strict=True))
     rules = [[name, f"{each:.1f}", f"{each / times['adam']:.2f}"] for name, each in times.items()]
     plugins = []
     for kind in (torch.optim.SGD, torch.optim.Adam, torch.optim.NAdam, torch.optim.RAdam):
-        ours, loop = our_step(replace(fit, optimizer=Optimizer(kind)), 2e8), torch_step(fit, kind)
+        pair = [our_step(replace(fit, optimizer=Optimizer(kind)), 2e8), torch_step(fit, kind)]
+        ours, loop = in_turn(pair, 12)
         plugins.append(
             [f"torch.optim:{kind.__name__}", f"{ours:.0f}", f"{loop:.0f}", f"{loop / ours:.1f}x"]
         )
@@ -230,9 +241,8 @@ runpy.run_module("uci_dropout", run_name="__main__")
 def interfaces() -> list[str]:
     """Whole commands and calls, on all cores"""
     inner, whole = (synthetic_fit(NINE["boston"], rows, 1) for rows in (364, 455))
-    training = (
-        400 * (12 * inner.batches * torch_step(inner) + whole.batches * torch_step(whole)) / 1e6
-    )
+    inner_step, whole_step = in_turn([torch_step(inner), torch_step(whole)])
+    training = 400 * (12 * inner.batches * inner_step + whole.batches * whole_step) / 1e6
     scoring = 12 * scoring_seconds(NINE["boston"], 91)[1] + scoring_seconds(NINE["boston"], 51)[1]
     loop = 20 * (training + scoring) / len(CORES)
 
@@ -267,6 +277,7 @@ def _commands(scratch: Path) -> dict[str, tuple[float, float]]:
     table = pd.DataFrame(fit.x.round(4)).add_prefix("x").assign(y=fit.y.round(4))
     table.to_csv(scratch / "large.csv", index=False)
     table[:10_000].to_csv(scratch / "small.csv", index=False)
+    concrete = [process("--dir", "concrete", *fresh, "--jobs", jobs) for jobs in (1, -1) * 2]
     fitting = "fit", scratch / "small.csv", "--target", "y", "--model"
     return {
         "--help": timed("--help"),
@@ -280,8 +291,8 @@ def _commands(scratch: Path) -> dict[str, tuple[float, float]]:
         "the same, --engine torch, 2 splits": timed(
             *HEADLINE, *fresh, "--engine", "torch", "--splits", "0,1", repeats=1
         ),
-        "concrete, one job": timed("--dir", "concrete", *fresh, "--jobs", 1, repeats=2),
-        "concrete, all cores": timed("--dir", "concrete", *fresh, repeats=2),
+        "concrete, one job": min(concrete[0::2]),
+        "concrete, all cores": min(concrete[1::2]),
         "report": timed("report", "grid", "grid-epochx10", *out),
         "compare": timed("compare", "grid-epochx10", "paper-epochx10", *out),
         "plot, all kinds": timed("plot", "grid", *out, "--output", scratch, repeats=1),

@@ -1,6 +1,5 @@
 """Spreads jobs over threads, processes, GPUs or a Dask cluster. No other file starts workers."""
 
-import math
 import os
 import threading
 from collections import defaultdict
@@ -118,11 +117,16 @@ class Workers:
                 count, return_as="generator_unordered", batch_size=1, max_nbytes=None
             )
 
-    def wave(self, work: float, splits: int) -> int:
-        """How many splits of `work` multiply-adds each to train together and then store."""
-        if self.on_gpu:
-            return splits
-        return self.count * max(1, math.floor(2e10 / work))  # about a second's worth
+    def waves(self, splits: Sequence[int], work: float) -> Iterator[Sequence[int]]:
+        """The splits, of `work` multiply-adds each, to train together and then store.
+
+        Workers idle at a wave's end, so on fast threads waves grow to a few seconds' worth.
+        """
+        size = len(splits) if self.on_gpu else self.count
+        most = self.count * (max(1, int(2e11 / work)) if self.backend == "threading" else 1)
+        while splits:
+            yield splits[:size]
+            splits, size = splits[size:], min(2 * size, most)
 
 
 def _call(

@@ -27,7 +27,7 @@ def train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
 
 def _train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
     theta = fit.network.initial_weights(fit.seed)
-    gradient = np.empty_like(theta)
+    gradient, loss, evaluated_at = np.empty_like(theta), np.empty(1), b""
     views, slopes = (
         [tensor.T for tensor in fit.network.tensors(each)] for each in (theta, gradient)
     )
@@ -38,11 +38,14 @@ def _train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
             view[...] = parameter.detach().numpy()
 
     def closure() -> torch.Tensor:
+        nonlocal evaluated_at, loss
         publish()
-        losses, gradient[:] = objective.evaluate(theta[None], with_gradients=True)
+        if theta.tobytes() != evaluated_at:  # most optimizers ask again before they move
+            evaluated_at = theta.tobytes()
+            loss, gradient[:] = objective.evaluate(theta[None], with_gradients=True)
         for parameter, slope in zip(parameters, slopes, strict=True):
             parameter.grad = torch.from_numpy(slope.copy())
-        return torch.from_numpy(losses.reshape(()))
+        return torch.from_numpy(loss.reshape(()).copy())
 
     optimizer = _instantiate(fit.optimizer, parameters)
     schedule = fit.optimizer.schedule
@@ -58,6 +61,7 @@ def _train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
             for group, lr in rates:
                 group["lr"] = lr * factor
             objective.start_step(step)
+            evaluated_at = b""
             losses.append(closure())  # some optimizers, such as SAM, expect a gradient to be there
             optimizer.step(closure)
             tick(1)

@@ -44,9 +44,8 @@ def execute(plans: Sequence[Plan], execution: Execution, progress: Progress) -> 
         for plan, workers in zip(plans, teams, strict=True):
             plan.run.create()
             workers = replace(workers, tick=partial(_scaled, advance, plan.work / plan.steps))
-            wave = workers.wave(plan.work, len(plan.todo))
-            for first in range(0, len(plan.todo), max(1, wave)):
-                _run_wave(plan, plan.todo[first : first + wave], workers)
+            for wave in workers.waves(plan.todo, plan.work):
+                _run_wave(plan, wave, workers)
                 plan.run.label(plan.name)
             if not plan.todo:
                 plan.run.label(plan.name)

@@ -19,7 +19,7 @@ LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 REGISTERS = 32 if LANES == 16 or "+neon" in _FEATURES else 16
 
 # Kernels never allocate, so they can do without reference counts and their atomic updates.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
 _SOURCE = fingerprint.of_files(
     [*Path(__file__).parent.glob("*.py"), fingerprint.PACKAGE / "portable.py"]
 )
@@ -27,8 +27,7 @@ _SOURCE = fingerprint.of_files(
 
 def inline(function: Function) -> Function:
     """Let kernels call `function`, as part of their own code."""
-    options = {**_OPTIONS, "forceinline": True}
-    overload(function, jit_options=options, strict=False)(lambda *args: function)
+    overload(function, jit_options=_OPTIONS, strict=False)(lambda *args: function)
     return function
 
 

@@ -87,18 +87,16 @@ def _take_steps(
     losses: np.ndarray,
 ) -> None:
     theta, gradient = net.theta[None], batches.gradient[None]
-    settings = to_fixed_tuple(options, OPTIONS)
+    settings, later = to_fixed_tuple(options, OPTIONS), to_fixed_tuple(memory, MEMORY)
     for step in range(len(losses)):
         batch = (first_step + step) % batches_per_epoch
         draw(net, batches, batch)
         losses[step] = loss = evaluate(net, batches, batch, np.bool_(True))
-        earlier = to_fixed_tuple(memory, MEMORY)
+        earlier = later
         for tensor in range(len(net.bounds) - 1):
             later, scalars = coefficients(
                 earlier, settings, lrs[step, tensor], loss, noise[step, tensor]
             )
-            for slot in range(MEMORY):
-                memory[slot] = later[slot]
             start, stop = net.bounds[tensor], net.bounds[tensor + 1]
             for i in range(start & -LANES, stop, LANES):  # aligned, so the ends overhang
                 inside = first_lanes(stop - i, LANES) ^ first_lanes(start - i, LANES)
@@ -116,3 +114,5 @@ def _take_steps(
                         i,
                         where(inside, _flush(new_state[slot], 1e-34), old_state[slot]),
                     )
+    for slot in range(MEMORY):
+        memory[slot] = later[slot]

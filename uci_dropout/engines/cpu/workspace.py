@@ -13,7 +13,7 @@ from uci_dropout.engines.cpu.tiles import as_matrix, load_transposed, store, til
 from uci_dropout.network import ACTIVATIONS, Network
 
 RELU, SILU = ACTIVATIONS.index("relu"), ACTIVATIONS.index("silu")
-SLACK = 64  # floats after each vector of parameters, so that a tile may overhang its end
+LINE = 16  # floats in a cache line
 
 
 class Net(NamedTuple):
@@ -35,7 +35,7 @@ class Net(NamedTuple):
 def aligned(*shape: int) -> np.ndarray:
     """Float32 zeros that start on a cache line."""
     size = math.prod(shape)
-    memory = np.zeros(size + 16, np.float32)
+    memory = np.zeros(size + LINE, np.float32)
     start = -memory.ctypes.data % 64 // 4
     return memory[start : start + size].reshape(shape)
 
@@ -51,7 +51,9 @@ def new_table(*blocks: np.ndarray, rows: int = 0) -> np.ndarray:
 
 def new_net(network: Network, weights: np.ndarray, table: np.ndarray, mask_bits: int) -> Net:
     """Room for `network`, with `mask_bits` bits of mask for each unit."""
-    theta = aligned(network.size + SLACK)
+    theta = aligned(
+        (network.size // LINE + 2) * LINE
+    )  # whole lines, and room for a tile to overhang
     theta[: network.size] = weights
     first_units = np.cumsum([0, *(size + 1 for size in network.sizes)])
     units = aligned(first_units[-1], CHUNK)
