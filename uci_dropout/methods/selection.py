@@ -29,7 +29,8 @@ from uci_dropout.seeds import Seed, Stage
 log = logging.getLogger(__name__)
 
 SMALLEST_SCALE = 1e-5  # of the target's deviation: near where float32 ends
-# Many members trained on all rows err less than the few that were validated. Set on outside data.
+# Members trained on all rows err less than those that were validated, unless those missed only a
+# tenth of the rows. Set on outside data.
 ENSEMBLE_GAIN = 0.88
 
 
@@ -121,7 +122,9 @@ class _Task:
         if len(picked) > 1 and usable[0].candidate.noise is None:
             # Members that disagree widen the mixture, so their own noise can shrink.
             together = validation.blend([mixtures[i] for i in picked])
-            factor = ENSEMBLE_GAIN * validation.calibrate(together, y, self.floor)
+            factor = validation.calibrate(together, y, self.floor)
+            if len(self.folds[0][1]) > len(self.training.y) / 10:
+                factor *= ENSEMBLE_GAIN
         return [(usable[i].candidate, usable[i].noise * factor) for i in picked]
 
 
