@@ -1,4 +1,4 @@
-"""The swarm against SciPy's optimizers on functions, and against Adam on networks. Ten minutes."""
+"""The swarm against SciPy's optimizers on functions, and against Adam on networks. Five minutes."""
 
 from collections.abc import Callable
 from contextlib import suppress
