@@ -1,7 +1,8 @@
 """The one exception that means "fix your input", as opposed to a bug."""
 
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -15,6 +16,17 @@ class InputError(ValueError):
 def one_line(error: BaseException) -> str:
     """What went wrong in someone else's code, for the end of a message."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+
+
+@contextmanager
+def blaming(culprit: str) -> Iterator[None]:
+    """Turn a failure in a user's own code into one line that names it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{culprit} failed: {one_line(error)}") from error
 
 
 def require_whole(name: str, value: object, least: int, most: int) -> int:

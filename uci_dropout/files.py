@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from uci_dropout.errors import InputError
+from uci_dropout.fingerprint import PACKAGE
 
-_PACKAGE = Path(__file__).parent
 # A wheel carries data/ inside the package; a checkout has it alongside.
-SHIPPED = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / "data"
+SHIPPED = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent / "data"
 
 
 @contextmanager

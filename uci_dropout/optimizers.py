@@ -13,7 +13,7 @@ from uci_dropout.engines.fit import SWARM, Engine, Fit, Optimizer
 from uci_dropout.errors import (
     InputError,
     as_list,
-    one_line,
+    blaming,
     require_choice,
     require_not_negative,
     require_positive,
@@ -82,12 +82,8 @@ class OptimizerSpace:
             engine.prepare(brief)
             return
         for options in self.combinations():
-            try:
+            with blaming(f"optimizer {self.name}"):
                 engine.prepare(replace(brief, optimizer=self.build(options)))
-            except InputError:
-                raise
-            except Exception as error:
-                raise InputError(f"optimizer {self.name} failed: {one_line(error)}") from error
 
     @property
     def _is_builtin(self) -> bool:

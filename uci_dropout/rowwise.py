@@ -16,14 +16,6 @@ ROWS_PER_TASK = 4096
 RowFunction = Callable[[Mixture, slice], Any]  # of a block, and which rows it has
 
 
-class TooFarOut(InputError):
-    def __init__(self, position: int) -> None:
-        super().__init__(
-            f"the row at position {position} is too far from the training rows to predict"
-        )
-        self.position = position
-
-
 def predict_rows(
     model: Predictor, x: np.ndarray, function: RowFunction, engines: tuple[Engine, ...], jobs: int
 ) -> np.ndarray:
@@ -42,7 +34,10 @@ def _predict(
         for mixture in model.predict(x[first : first + ROWS_PER_TASK], engine):
             tick(0)
             if not (finite := np.isfinite(mixture.std())).all():
-                raise TooFarOut(first + int(finite.argmin()))
+                raise InputError(
+                    f"the row at position {first + int(finite.argmin())} is too far from the "
+                    "training rows to predict"
+                )
             results.append(function(mixture, slice(first, first + len(mixture))))
             first += len(mixture)
     return np.concatenate(results)

@@ -22,10 +22,16 @@ from uci_dropout.swarm.schemes import Survey
 STEPS_PER_CHECK = 50
 
 # Chosen on data outside the benchmark; see docs/swarm.md.
-_WITH_GRADIENTS = {"particles": 8, "scheme": "euler_adaptive", "lr": 0.02, "restart": 50}
+_WITH_GRADIENTS = {
+    "particles": 8,
+    "scheme": "euler_adaptive",
+    "lr": 0.02,
+    "restart": 50,
+    "spread": 0.05,
+}
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "gradient": {**_WITH_GRADIENTS, "spread": 0.05},
-    "gradient_descent": {**_WITH_GRADIENTS, "spread": 0.05},
+    "gradient": _WITH_GRADIENTS,
+    "gradient_descent": _WITH_GRADIENTS,
     "gradient_free": {"particles": 32, "scheme": "euler", "lr": 0.1, "restart": 4, "spread": 0.03},
 }
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from uci_dropout.code_digest import of_code
 from uci_dropout.engines.fit import Engine, Fit, Tick
-from uci_dropout.errors import InputError, one_line
+from uci_dropout.errors import InputError, blaming
 from uci_dropout.features import column_means, fill_empty
 from uci_dropout.imports import load_object, name_of
 from uci_dropout.methods.method import Selection, TrainingSet
@@ -124,10 +124,5 @@ def _users_code(name: str, seed: Seed) -> Iterator[None]:
     """On one core and with seeded global generators, so that results do not depend on --jobs."""
     from threadpoolctl import threadpool_limits
 
-    try:
-        with threadpool_limits(1), seeding_globals(seed):
-            yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{name} failed: {one_line(error)}") from error
+    with blaming(name), threadpool_limits(1), seeding_globals(seed):
+        yield

@@ -85,6 +85,7 @@ def _plan(dataset: Dataset, settings: Settings, execution: Execution, splits: li
     whole = [(fit, count * len(dataset.splits)) for fit, count in rounds]
     device = "cpu" if execution.scheduler else execution.device
     engines = choose(execution.engine, device, whole, parallel.cores())
+    described = method.describe()
     key = {
         "dataset": {
             "name": dataset.name,
@@ -95,8 +96,8 @@ def _plan(dataset: Dataset, settings: Settings, execution: Execution, splits: li
             "data_digest": dataset.data_digest,
             "split_digest": dataset.split_digest,
         },
-        "settings": {**method.describe(), "seed": seed},
-        "departures": _departures(dataset, settings.search, method.describe()),
+        "settings": {**described, "seed": seed},
+        "departures": _departures(dataset, settings.search, described),
         "engine": engines[0].name,
         "device": engines[0].device.partition(":")[0],
         "source": fingerprint.of_source(),
