@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from uci_dropout import cli, parallel
 from uci_dropout.engines.fit import Fit
@@ -36,6 +37,12 @@ def synthetic_fit(
     x = random.standard_normal((rows, sizes[0]), np.float32)
     y = np.abs(x[:, :1]) + x[:, -1:] + 0.1 * random.standard_normal((rows, sizes[-1]), np.float32)
     return Fit(x, y, Network(sizes, dropout, dropout), 1e-6, epochs, batch_size, (0,))
+
+
+def synthetic_table(rows: int, features: int) -> pd.DataFrame:
+    fit = synthetic_fit((features, 1, 1), rows, 1)
+    names = [*(f"x{i}" for i in range(features)), "y"]
+    return pd.DataFrame(np.hstack([fit.x, fit.y], dtype=float).round(4), columns=names)
 
 
 def stored(name: str) -> dict[str, Result]:

@@ -75,7 +75,7 @@ def parity() -> Iterator[Check]:
         )
 
     fit = odd[0]
-    arguments = fit.network, CPU.train([fit], ignore)[0].weights, fit.x[:70], 1000, (0,)
+    arguments = fit.network, CPU.train([fit], ignore)[0].weights, 1000, (0,)
     wanted = _described(CPU, arguments, fit)
     for path in ("eager", "fused"):
         found = _described(PATHS[path], arguments, fit)
@@ -99,7 +99,8 @@ def parity() -> Iterator[Check]:
 
 
 def _described(engine: Engine, arguments: tuple, fit: Fit) -> dict[str, np.ndarray]:
-    blocks = (Mixture(means, 0.5 + 0 * means[:1, :1]) for (means,) in engine.sample(*arguments))
+    samples = engine.sampler(*arguments)(fit.x[:70])
+    blocks = (Mixture(means, 0.5 + 0 * means[:1, :1]) for (means,) in samples)
     return describe_rows(blocks, fit.y[:70, 0], np.random.default_rng(0))
 
 

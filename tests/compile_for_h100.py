@@ -31,4 +31,4 @@ triton.runtime.driver.set_active(
 for name in ("adam", "adamcb", "rmsprop"):
     fit = make_fit((13, 50, 1), batch_size=128, optimizer=Optimizer(RULES[name]))
     (trained,) = TritonEngine("cpu").train([fit], ignore)
-next(TritonEngine("cpu").sample(fit.network, trained.weights, fit.x, 100, fit.seed))
+next(TritonEngine("cpu").sampler(fit.network, trained.weights, 100, fit.seed)(fit.x))

@@ -52,6 +52,8 @@ def fits(draw):
 @given(fit=fits())
 @example(fit=make_fit((13, 50, 1), rows=364, batch_size=128))
 @example(fit=make_fit((1, 1, 1), rows=3, batch_size=1))
+@example(fit=make_fit((5, 5, 6), rows=3, batch_size=1))
+@example(fit=make_fit((70, 150, 81, 1), rows=37, batch_size=16))
 @example(fit=make_fit((9, 64, 64, 9), rows=200, activation="silu", scale_floor=1e-3))
 def test_loss_and_gradient_match_autograd(name, fit):
     objective = (
@@ -86,27 +88,25 @@ def test_fused_passes_match_a_plain_forward(fit, passes):
     keep = [mask[:, None] for mask in draw_keep(network, passes, fit.seed)]
     parameters = network.tensors(torch.tensor(theta, dtype=torch.float64))
     expected = plain_forward(network, parameters, fit.x, keep).permute(2, 1, 0).numpy()
-    found = np.concatenate(list(FusedEngine().sample(network, theta, fit.x, passes, fit.seed)), 1)
+    found = np.concatenate(list(FusedEngine().sampler(network, theta, passes, fit.seed)(fit.x)), 1)
     close = np.isclose(np.sort(found), np.sort(expected), atol=1e-4 * np.abs(expected).max())
     assert close.mean() > (0.99 if network.activation == "step" else 1 - 1e-12)
 
 
 def test_both_engines_sample_one_distribution():
     fit = make_fit((4, 30, 20, 1), rows=5)
-    arguments = fit.network, fit.network.initial_weights((0,)), fit.x, 40_000, (0,)
-    fused, stacked = (next(engine.sample(*arguments))[0] for engine, _ in ENGINES.values())
+    arguments = fit.network, fit.network.initial_weights((0,)), 40_000, (0,)
+    fused, stacked = (next(engine.sampler(*arguments)(fit.x))[0] for engine, _ in ENGINES.values())
     assert (np.abs(fused.mean(1) - stacked.mean(1)) < 4 * fused.std(1) * (2 / 40_000) ** 0.5).all()
     np.testing.assert_allclose(fused.std(1), stacked.std(1), rtol=0.03)
 
 
 def test_a_rows_passes_do_not_depend_on_its_neighbours():
     fit = make_fit(rows=150)
-    sample = partial(FusedEngine().sample, fit.network, fit.network.initial_weights((0,)))
-    together = np.concatenate(list(sample(fit.x, 5000, (0,))), 1)
+    sample = FusedEngine().sampler(fit.network, fit.network.initial_weights((0,)), 5000, (0,))
+    together = np.concatenate(list(sample(fit.x)), 1)
     for row in (0, 70, 149):
-        np.testing.assert_array_equal(
-            next(sample(fit.x[[row]], 5000, (0,)))[:, 0], together[:, row]
-        )
+        np.testing.assert_array_equal(next(sample(fit.x[[row]]))[:, 0], together[:, row])
 
 
 def test_a_stack_trains_each_network_as_if_alone():

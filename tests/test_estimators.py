@@ -1,6 +1,9 @@
 """The scikit-learn estimators."""
 
+import gc
 import pickle
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -185,3 +188,19 @@ def test_folds_never_train_on_what_they_hold_out(rows, count):
     assert len(folds) == count
     assert len(set(held)) == len(held)
     assert all(sorted([*fit, *part]) == list(range(rows)) for fit, part in folds)
+
+
+def test_what_predicting_keeps_is_safe_on_threads_and_goes_with_the_model():
+    x = np.random.default_rng(0).normal(size=(600, 3))
+    estimator = MCDropoutRegressor(epochs=3, dropout=0.1, tau=1.0).fit(x, x[:, 0])
+    expected, size = estimator.predict(x), len(pickle.dumps(estimator))
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(estimator.predict, [x] * 100):
+            np.testing.assert_array_equal(found, expected)
+    assert len(pickle.dumps(estimator)) == size
+    model = weakref.ref(estimator.model_)
+    assert estimator.fit(x, x[:, 1]).predict(x) != pytest.approx(expected)
+    gc.collect()
+    assert model() is None
+    with pytest.raises(ValueError, match="infinity"):
+        estimator.predict(np.full((1, 3), np.inf))

@@ -12,7 +12,7 @@ from uci_dropout.engines import choice
 from uci_dropout.engines.fit import Optimizer, ignore
 from uci_dropout.engines.stacked.engine import TorchEngine
 from uci_dropout.jobs import Job
-from uci_dropout.parallel import Workers
+from uci_dropout.parallel import Needs, Workers
 from uci_dropout.rules import RULES
 
 TritonEngine = pytest.importorskip("uci_dropout.engines.gpu.engine").TritonEngine
@@ -43,8 +43,9 @@ def test_the_kernels_match_the_torch_engine(sizes, rows, batch_size, monkeypatch
     ):
         np.testing.assert_allclose(ours.weights, theirs.weights, atol=2e-5)
         np.testing.assert_allclose(ours.losses, theirs.losses, rtol=1e-4)
-    arguments = fits[1].network, theirs.weights, fits[1].x[:70], 130, (0,)
-    ours, theirs = (next(kind("cpu").sample(*arguments)) for kind in (TritonEngine, TorchEngine))
+    arguments = fits[1].network, theirs.weights, 130, (0,)
+    samplers = (kind("cpu").sampler(*arguments) for kind in (TritonEngine, TorchEngine))
+    ours, theirs = (next(sampler(fits[1].x[:70])) for sampler in samplers)
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
@@ -79,7 +80,9 @@ def test_the_choice_of_engine_and_device(two_h100s):
 
 
 def test_each_gpu_gets_whole_splits_in_a_thread():
-    workers = Workers.of((TorchEngine("cuda:0"), TorchEngine("cuda:1")), 16, holds_gil=True)
+    workers = Workers.of(
+        (TorchEngine("cuda:0"), TorchEngine("cuda:1")), 16, Needs(holds_gil=True), False
+    )
     fits = [make_fit(seed=split) for split in range(5)]
     groups = workers._groups([Job(replace(fit), None) for fit in fits for _ in range(3)])
     assert workers.backend == "threading"

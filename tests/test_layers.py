@@ -16,7 +16,7 @@ LAYERS = [
     "engines",
     "optim swarm",
     "datasets store",
-    "rules schedules network predictive metrics",
+    "rules schedules network predictive gaussians metrics",
     "imports code_digest fingerprint files portable seeds errors",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}

@@ -114,3 +114,38 @@ def test_metrics_of_gaussian_predictions():
 
 def test_the_standard_error_is_the_references():
     assert metrics.mean_and_error([1, 2, 3, 6]) == pytest.approx((3, 3.5**0.5 / 2))
+
+
+@pytest.mark.parametrize("as_array", [np.asarray, torch.tensor])
+@pytest.mark.parametrize("count", [130, 200, 1000])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_crps_of_many_components_with_scales_of_their_own(count, weighted, as_array):
+    random = np.random.default_rng(count)
+    means = random.normal(0, 0.5, count) + 4 * (random.random(count) < 0.05)
+    scales = random.uniform(0.1, 1, count)
+    weights = random.dirichlet(np.ones(count)) if weighted else np.full(count, 1 / count)
+    parts = means[None], scales[None], *[weights[None]] * weighted
+
+    def cdf(at):
+        return special.ndtr((np.asarray(at)[..., None] - means) / scales) @ weights
+
+    (found,) = Mixture(*map(as_array, parts)).crps(np.array([0.3]))
+    exact = crps_by_quadrature(cdf, 0.3, -8, 12)
+    assert found == pytest.approx(exact, rel=1e-5 if weighted else 2e-3)
+
+
+@given(st.integers(0, 10**6))
+def test_quantiles_of_narrow_and_distant_components(seed):
+    random = np.random.default_rng(seed)
+    means, scales = random.standard_cauchy((30, 9)), 10 ** random.uniform(-5, 1, (30, 9))
+    mixture = Mixture(means, scales, random.dirichlet(np.full(9, 0.3), 30))
+    levels = [1e-6, 0.05, 0.5, 0.999]
+    for level, found in zip(levels, mixture.quantiles(levels).T, strict=True):
+        np.testing.assert_allclose(mixture.cdf(found), level, rtol=1e-6)
+
+
+def test_each_row_is_sampled_from_its_own_components():
+    means = 100.0 * np.arange(500)[:, None] + [0, 10]
+    weights = np.tile([[1.0, 0.0], [0.0, 1.0]], (250, 1))
+    draws = Mixture(means, np.array([[1e-3]]), weights).sample(20, np.random.default_rng(0))
+    assert np.abs(draws - (means * weights).sum(1)[:, None]).max() < 0.01

@@ -32,18 +32,19 @@ def test_boston_agrees_with_the_published_figures(command):
 
 def test_every_cell_is_trained_and_scored_as_the_protocol_says(monkeypatch):
     fits, passes = [], []
-    train, sample = FusedEngine.train, FusedEngine.sample
+    train, sampler = FusedEngine.train, FusedEngine.sampler
+
+    def noting_fits(self, given, tick):
+        fits.extend(given)
+        return train(self, given, tick)
+
+    def noting_passes(self, network, weights, count, seed):
+        sample = sampler(self, network, weights, count, seed)
+        return lambda x: passes.append((len(x), count)) or sample(x)
+
     monkeypatch.setattr(FusedEngine, "prepare", lambda self, fit: None)
-    monkeypatch.setattr(
-        FusedEngine,
-        "train",
-        lambda self, given, tick: fits.extend(given) or train(self, given, tick),
-    )
-    monkeypatch.setattr(
-        FusedEngine,
-        "sample",
-        lambda self, *args: passes.append((len(args[2]), args[3])) or sample(self, *args),
-    )
+    monkeypatch.setattr(FusedEngine, "train", noting_fits)
+    monkeypatch.setattr(FusedEngine, "sampler", noting_passes)
     (record,) = stored(benchmark("boston", epochx=2, splits=[3], jobs=1)).splits().values()
 
     dataset = load_dataset("boston")

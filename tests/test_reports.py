@@ -17,7 +17,7 @@ from scipy import stats
 
 from uci_dropout import benchmark
 from uci_dropout.engines.cpu.engine import FusedEngine
-from uci_dropout.report import formats, published
+from uci_dropout.report import escaping, formats, published
 from uci_dropout.report.compare import holm
 from uci_dropout.report.estimate import Estimate
 
@@ -111,7 +111,7 @@ def test_labels_stay_text(show):
 
 @given(st.text())
 def test_latex_is_plain_ascii_with_no_stray_special_character(label):
-    escaped = formats._latex(label)
+    escaped = escaping.latex(label)
     assert escaped.isascii()
     assert not re.search(r"[#%&_~^]", re.sub(r"\\.", "", escaped))
 

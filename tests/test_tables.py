@@ -1,5 +1,6 @@
 """Users' tables: reading them as people save them, and `fit` and `predict`."""
 
+import csv
 import io
 import logging
 import re
@@ -12,11 +13,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import QUICK, TESTS
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from uci_dropout import InputError, load_dataset
 from uci_dropout.datasets.own import read_examples
+from uci_dropout.datasets.sheet import Layout
+from uci_dropout.datasets.tables import read_table
 
 
 def houses(rows=60):
@@ -252,7 +255,7 @@ def test_predict_keeps_a_row_of_missing_cells_and_negative_numbers(command):
     Path("new.csv").write_text("floor area,rooms,town,garden\nNA,NA,NA,NA\n,,,\n50,-3,None,True\n")
     ran = command("predict", TESTS / "fixtures/dropout-1.model", "new.csv", "--keep", "rooms")
     assert [line.split(",")[0] for line in ran.out.splitlines()] == ["rooms", "NA", "-3"]
-    assert "Skipped 1 blank rows" in ran.err
+    assert "Skipped 1 blank row " in ran.err
 
 
 def test_a_declared_category_may_be_called_na_and_months_are_dates():
@@ -292,3 +295,28 @@ def test_the_tutorial():
         ):
             subprocess.run([sys.executable, *words], check=True, capture_output=True)
     assert Path("intervals.png").stat().st_size > 10_000
+
+
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.lists(st.text('ab ,"\n', max_size=4), min_size=3, max_size=3), max_size=6),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_what_a_csv_writer_wrote_is_read_back_with_its_row_numbers(rows, quoting, newline):
+    assume(not any(0 < 2 * cell.count("\n") <= cell.count(",") for row in rows for cell in row))
+    with Path("t.csv").open("w", newline="") as file:
+        csv.writer(file, quoting=quoting, lineterminator=newline).writerows([list("xyz"), *rows])
+    cells = read_table(Path("t.csv"), Layout(), "xyz", "xyz").cells.fillna("")
+    written = {number: [cell.strip() for cell in row] for number, row in enumerate(rows, 2)}
+    assert cells.T.to_dict("list") == {number: row for number, row in written.items() if any(row)}
+
+
+def test_a_spreadsheets_dates_errors_and_row_numbers():
+    frame = houses().assign(sold=pd.date_range("1970-01-02", periods=60)).astype({"rooms": object})
+    frame.loc[1, "rooms"] = "#DIV/0!"
+    found = read(binary(lambda file: frame.to_excel(file, index=False)), "houses.xlsx")
+    assert (found.x[:2, -1].tolist(), np.isnan(found.x).sum()) == ([1, 2], 1)
+    frame.loc[6, "rooms"] = "three"
+    with pytest.raises(InputError, match="row 10, column 'rooms': 'three'"):
+        read(binary(lambda file: frame.to_excel(file, index=False, startrow=2)), "houses.xlsx")

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from uci_dropout.errors import InputError
     from uci_dropout.estimators import DropoutEnsembleRegressor, MCDropoutRegressor
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = [
     "DropoutEnsembleRegressor",
     "InputError",

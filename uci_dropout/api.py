@@ -65,9 +65,8 @@ def plan_runs(
         datasets = datasets or load_datasets(names, data_dir, **reading)
         settings = Settings(**chosen)
         if running.get("name") is None:  # two targets of one table are two experiments
-            running["name"] = "-".join(
-                filter(None, [settings.default_name(), reading.get("target")])
-            )
+            parts = settings.default_name(), reading.get("target")
+            running["name"] = "-".join(filter(None, parts))
         execution = Execution(**running)
         plans += make_plans(datasets, settings, execution)
     return plans, execution
@@ -77,4 +76,4 @@ def run_plans(
     plans: Sequence[Plan], execution: Execution, data_dir: str | Path | None, verbose: bool = True
 ) -> Iterator[Result]:
     for plan in execute(plans, execution, partial(progress.bar, shown=verbose)):
-        yield Result.of(plan.name, plan.run, plan.splits, data_dir)
+        yield Result.of(plan.name, plan.run, data_dir).only(plan.splits)

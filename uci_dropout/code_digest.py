@@ -24,18 +24,20 @@ def of_code(thing: object) -> str:
     return of_bytes(part.encode() for part in _describe(thing, {}))
 
 
+def file_of(module: str) -> Path:
+    """Of a loaded module; an empty path if it has none."""
+    return Path(getattr(sys.modules.get(module), "__file__", None) or "")
+
+
 def is_users(module: str) -> bool:
     """Whether a loaded module is neither Python's, nor this package's, nor installed."""
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return module == "__main__" or not (
-        _in_library(Path(file)) or module in sys.builtin_module_names
-    )
+    is_others = _in_library(file_of(module)) or module in sys.builtin_module_names
+    return module == "__main__" or not is_others
 
 
 def _in_library(path: Path) -> bool:
-    return bool({"site-packages", "dist-packages"} & set(path.parts)) or any(
-        map(path.is_relative_to, LIBRARIES)
-    )
+    is_installed = "site-packages" in path.parts or "dist-packages" in path.parts
+    return is_installed or any(map(path.is_relative_to, LIBRARIES))
 
 
 def _describe(thing: object, seen: dict[int, tuple[int, object]]) -> Iterator[str]:
@@ -59,22 +61,12 @@ def _parts(thing: object) -> object:
         package = sys.modules.get(thing.__name__.partition(".")[0])
         own = hasattr(thing, "__file__") and is_users(thing.__name__)
         contents = _public(vars(thing)) if own else None
-        return (
-            thing.__name__,
-            str(getattr(package, "__version__", "")),
-            _file_digest(thing.__name__),
-            contents,
-        )
+        version = str(getattr(package, "__version__", ""))
+        return thing.__name__, version, _file_digest(thing.__name__), contents
     if isinstance(thing, CodeType):
-        imports = [
-            step.argval for step in dis.get_instructions(thing) if step.opname == "IMPORT_NAME"
-        ]
-        return (
-            thing.co_code,
-            thing.co_consts,
-            thing.co_names,
-            [_users_sources(name) for name in imports],
-        )
+        steps = dis.get_instructions(thing)
+        imported = [_users_sources(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
+        return thing.co_code, thing.co_consts, thing.co_names, imported
     if isinstance(thing, partial):
         return thing.func, thing.args, thing.keywords
     if isinstance(thing, MethodType):
@@ -98,17 +90,16 @@ def _parts(thing: object) -> object:
 
 def _public(members: Mapping[str, object]) -> dict[str, object]:
     """Without the bookkeeping that Python adds, some of which changes as a program runs."""
-    names = (
-        name
-        for name in members
+    return {
+        name: members[name]
+        for name in sorted(members)
         if not name.startswith(("__", "_abc")) or isinstance(members[name], FunctionType)
-    )
-    return {name: members[name] for name in sorted(names)}
+    }
 
 
 def _file_digest(module: str) -> str | None:
     """Not of a script: changing how it prints its results should not train them again."""
-    path = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+    path = file_of(module)
     return of_files([path]) if module != "__main__" and path.is_file() else None
 
 
@@ -119,9 +110,7 @@ def _users_sources(module: str) -> list[CodeType]:
         return []
     folders = [Path(folder) for folder in spec.submodule_search_locations or ()]
     places = [place for place in folders or [Path(spec.origin or "")] if not _in_library(place)]
-    files = [
-        file for place in places for file in (sorted(place.rglob("*.py")) if folders else [place])
-    ]
+    files = sorted(file for place in places for file in place.rglob("*.py")) if folders else places
     return [_compiled(file.read_bytes()) for file in files if file.suffix == ".py"]
 
 

@@ -1,4 +1,4 @@
-"""The one exception that means "fix your input", as opposed to a bug."""
+"""The one exception that means "fix your input", and the checks and words that go with it."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -18,6 +18,10 @@ def one_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * int(number != 1)}"
+
+
 @contextmanager
 def blaming(culprit: str) -> Iterator[None]:
     """Turn a failure in a user's own code into one line that names it."""
@@ -30,37 +34,41 @@ def blaming(culprit: str) -> Iterator[None]:
 
 
 def require_whole(name: str, value: object, least: int, most: int) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
+        return int(value)
+    raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+
+
+def _require_real(name: str, value: object, holds: Callable[[float], bool], wanted: str) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool) and holds(float(value)):
+        return float(value)
+    raise InputError(f"{name} must be {wanted}, not {value!r}")
 
 
 def require_positive(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise InputError(f"{name} must be a finite number above 0, not {value!r}")
-    return float(value)
+    return _require_real(name, value, lambda x: 0 < x < math.inf, "a finite number above 0")
+
+
+def require_not_negative(name: str, value: object) -> float:
+    return _require_real(name, value, lambda x: 0 <= x < math.inf, "a finite number, 0 or above")
 
 
 def require_fraction(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1:
-        raise InputError(f"{name} must be at least 0 and below 1, not {value!r}")
-    return float(value)
+    return _require_real(name, value, lambda x: 0 <= x < 1, "at least 0 and below 1")
+
+
+def require_level(name: str, value: object) -> float:
+    return _require_real(name, value, lambda x: 0 < x < 1, "above 0 and below 1")
+
+
+def require_seed(value: object) -> int:
+    return require_whole("the seed", value, 0, 2**32 - 1)
 
 
 def require_choice(name: str, value: str, choices: Collection[str]) -> str:
     if value not in choices:
         raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
     return value
-
-
-def require_not_negative(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-        raise InputError(f"{name} must be a finite number, 0 or above, not {value!r}")
-    return float(value)
 
 
 def require_numbers(
@@ -75,12 +83,7 @@ def require_numbers(
     return tuple(numbers)
 
 
-def require_seed(value: object) -> int:
-    return require_whole("the seed", value, 0, 2**32 - 1)
-
-
 def as_list(values: Any) -> list[Any]:
     """Where several values are allowed, one may stand alone."""
-    return (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
+    are_several = isinstance(values, Iterable) and not isinstance(values, str)
+    return list(values) if are_several else [values]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from uci_dropout.engines.choice import choose
 from uci_dropout.errors import (
     InputError,
     require_fraction,
+    require_level,
     require_numbers,
     require_positive,
     require_seed,
@@ -27,16 +29,17 @@ from uci_dropout.errors import (
 )
 from uci_dropout.methods.architecture import Architecture
 from uci_dropout.methods.ensemble import Ensemble
-from uci_dropout.methods.method import TrainingSet, workers_for
+from uci_dropout.methods.method import TrainingSet
 from uci_dropout.methods.selection import Design, Selected
 from uci_dropout.methods.tuned import DROPOUTS, Tuned
 from uci_dropout.model import Model
 from uci_dropout.optimizers import OptimizerSpace
 from uci_dropout.predictive import Mixture
-from uci_dropout.rowwise import central_levels, predict_rows
+from uci_dropout.rowwise import RowFunction, central_levels, predict_rows
 from uci_dropout.schedules import Schedule
 
 ADAM_FAMILY = ("adam", "adamw", "adams", "adamucb", "adamcb")
+FLOATS = (np.float64, np.float32)
 _CHECKS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
@@ -49,6 +52,10 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
 
     def _design(self) -> Design:
         raise NotImplementedError
+
+    @property
+    def _jobs(self) -> int:
+        return parallel.count(self.n_jobs or 1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -65,7 +72,7 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
         rounds = method.rounds(training) if self.verbose or self.device != "cpu" else []
         engines = choose(self.engine, self.device, rounds, parallel.cores())
         method.rehearse(training, engines[0])
-        workers = workers_for(method, engines, parallel.count(self.n_jobs or 1))
+        workers = parallel.Workers.of(engines, self._jobs, method.needs, on_cluster=False)
         with progress.bar(sum(fit.steps * count for fit, count in rounds), self.verbose) as tick:
             (selection,) = method.fit([training], replace(workers, tick=tick))
         if not isinstance(selection.model, Model):
@@ -77,32 +84,37 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
         ]
         return self
 
-    def _each_row(self, X: Any, function: Callable[[Mixture, slice], Any]) -> np.ndarray:
-        check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_CHECKS | {"dtype": [np.float64, np.float32]})
-        return predict_rows(
-            self.model_, X, function, self.engines_, parallel.count(self.n_jobs or 1)
-        )
+    def _is_ready_for(self, X: Any) -> bool:
+        expects_array = hasattr(self, "model_") and not hasattr(self, "feature_names_in_")
+        if not (expects_array and type(X) is np.ndarray and X.dtype in FLOATS):
+            return False
+        return X.shape[1:] == (self.n_features_in_,) and 0 < len(X) < 1000 and not np.isinf(X).any()
+
+    def _each_row(self, X: Any, function: RowFunction) -> np.ndarray:
+        if not self._is_ready_for(X):  # scikit-learn's checks take longer than predicting a row
+            check_is_fitted(self)
+            X = validate_data(self, X, reset=False, **_CHECKS | {"dtype": FLOATS})
+        return predict_rows(self.model_, X, function, self.engines_, self._jobs)
+
+    def _columns(self, X: Any, *functions: Callable[[Mixture], np.ndarray]) -> np.ndarray:
+        return self._each_row(X, lambda block, _: np.array([each(block) for each in functions]).T).T
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predictive mean, and if asked the predictive deviation, noise included."""
         if not return_std:
             return self._each_row(X, lambda mixture, _: mixture.mean())
-        return tuple(self._each_row(X, lambda mixture, _: np.c_[mixture.mean(), mixture.std()]).T)
+        return tuple(self._columns(X, Mixture.mean, Mixture.std))
 
     def predict_variance(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The model's part of the variance, which more data would shrink, and the noise's."""
-        model, noise = self._each_row(
-            X, lambda mixture, _: np.c_[mixture.model_std(), mixture.noise_std()]
-        ).T
+        model, noise = self._columns(X, Mixture.model_std, Mixture.noise_std)
         return model**2, noise**2
 
     def predict_quantiles(self, X: Any, levels: Any) -> np.ndarray:
         """Rows x levels."""
-        levels = [
-            require_positive("each level", require_fraction("each level", level))
-            for level in np.ravel(levels)
-        ]
+        levels = [require_level("each level", level) for level in np.ravel(levels)]
+        if not levels:
+            raise InputError("levels needs at least one value")
         return self._each_row(X, lambda mixture, _: mixture.quantiles(levels))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
@@ -118,14 +130,13 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
 
     def sample(self, X: Any, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """Rows x samples of the target, noise included, drawn for each row independently."""
-        count, seed = (
-            require_whole("n_samples", n_samples, 1, 10**8),
-            check_random_state(random_state).randint(2**31),
-        )
-        return self._each_row(
-            X,
-            lambda mixture, rows: mixture.sample(count, np.random.default_rng([seed, rows.start])),
-        )
+        count = require_whole("n_samples", n_samples, 1, 10**8)
+        seed = check_random_state(random_state).randint(2**31)
+
+        def draw(mixture: Mixture, rows: slice) -> np.ndarray:
+            return mixture.sample(count, np.random.default_rng([seed, rows.start]))
+
+        return self._each_row(X, draw)
 
 
 class MCDropoutRegressor(_DistributionRegressor):
@@ -205,9 +216,7 @@ class MCDropoutRegressor(_DistributionRegressor):
             shape,
             optimizers,
             require_numbers("dropout", self.dropout, require_fraction) or DROPOUTS,
-            require_numbers(
-                "epochs", self.epochs, lambda name, value: require_whole(name, value, 1, 10**7)
-            ),
+            require_numbers("epochs", self.epochs, partial(require_whole, least=1, most=10**7)),
             None if self.tau is None else require_positive("tau", self.tau),
         )
 

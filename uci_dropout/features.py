@@ -8,7 +8,7 @@ import numpy as np
 SOFT_LIMIT = 3.0  # deviations, beyond which a value grows only as its logarithm
 SMALLEST_VARIANCE = 1e-8  # whitening leaves out directions with less: they are rounding
 MOST_BINS = 256  # over all columns
-BLOCK_ROWS = 4096  # bounds the float64 temporaries
+BLOCK_ROWS = 512  # keeps the float64 temporaries in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +22,8 @@ class Scaling:
         columns = fill_empty(columns, column_means(columns))
         # Found by its range: rounding can give a constant column a tiny deviation.
         constant = np.ptp(columns, axis=0) == 0
-        return cls(
-            np.where(constant, columns[0], columns.mean(0)), np.where(constant, 1, columns.std(0))
-        )
+        centre = np.where(constant, columns[0], columns.mean(0))
+        return cls(centre, np.where(constant, 1, columns.std(0)))
 
     def standardise(self, columns: np.ndarray) -> np.ndarray:
         return fill_empty((columns - self.centre) / self.spread, 0.0)
@@ -64,23 +63,28 @@ class View:
             real = variances > SMALLEST_VARIANCE
             whitening = directions[:, real] / np.sqrt(variances[real])
         levels = np.linspace(0, 1, min(bins, MOST_BINS // columns) + 1)
-        edges = (
-            [np.unique(np.quantile(column, levels, method="nearest")) for column in z.T]
-            if bins
-            else []
-        )
-        ramps = [
-            (i, *pair) for i, each in enumerate(edges) if len(each) > 2 for pair in pairwise(each)
-        ]
+        ramps = []
+        for i in range(columns) if bins else ():
+            edges = np.unique(np.quantile(z[:, i], levels, method="nearest"))
+            ramps += [(i, *pair) for pair in pairwise(edges) if len(edges) > 2]
         return cls(scaling, whitening, np.reshape(ramps, (-1, 3)))
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        return np.vstack([self._apply(x[i : i + BLOCK_ROWS]) for i in range(0, len(x), BLOCK_ROWS)])
+        linear = x.shape[1] + self.whitening.shape[1]
+        inputs = np.empty((len(x), linear + len(self.bins)), np.float32)
+        for first in range(0, len(x), BLOCK_ROWS):
+            z = self.scaling.standardise(x[first : first + BLOCK_ROWS])
+            block = inputs[first : first + BLOCK_ROWS]
+            block[:, : x.shape[1]] = _softened(z)
+            if self.whitening.size:
+                # einsum, since BLAS rounds a row differently according to the rows around it.
+                block[:, x.shape[1] : linear] = _softened(np.einsum("ri,ij->rj", z, self.whitening))
+            if self.bins.size:
+                column, low, high = self.bins.T
+                ramps = (z[:, column.astype(int)] - low) / (high - low)
+                block[:, linear:] = ramps.clip(0, 1) - 0.5
+        return inputs
 
-    def _apply(self, x: np.ndarray) -> np.ndarray:
-        z = self.scaling.standardise(x)
-        # einsum, since BLAS rounds a row differently according to the rows around it.
-        linear = np.hstack([z, np.einsum("ri,ij->rj", z, self.whitening)])
-        column, low, high = self.bins.T
-        ramps = np.clip((z[:, column.astype(int)] - low) / (high - low), 0, 1) - 0.5
-        return np.hstack([SOFT_LIMIT * np.arcsinh(linear / SOFT_LIMIT), ramps], dtype=np.float32)
+
+def _softened(z: np.ndarray) -> np.ndarray:
+    return SOFT_LIMIT * np.arcsinh(z / SOFT_LIMIT)

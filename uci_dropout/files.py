@@ -35,7 +35,13 @@ def require_output(path: Path, *inputs: Path) -> None:
         raise InputError(f"writing {path} would overwrite an input")
     if path.exists() and not path.is_file():
         raise InputError(f"cannot write {path}: it is not an ordinary file")
+    require_writable(path.parent, str(path))
+
+
+def require_writable(folder: Path, what: str, create: bool = False) -> None:
     try:
-        tempfile.TemporaryFile(dir=path.parent).close()
+        if create:
+            folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+        raise InputError(f"cannot write {what}: {error.strerror}") from error

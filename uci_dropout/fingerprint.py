@@ -9,15 +9,7 @@ import numpy as np
 
 PACKAGE = Path(__file__).parent
 # What only asks for a benchmark's results, shows them, or has no part in them.
-OUTSIDE_RESULTS = (
-    "cli",
-    "report",
-    "own_data",
-    "api.py",
-    "progress.py",
-    "__init__.py",
-    "__main__.py",
-)
+OUTSIDE_RESULTS = ("cli", "report", "own_data", "api", "progress", "__init__", "__main__")
 
 
 def of_bytes(parts: Iterable[bytes]) -> str:
@@ -43,7 +35,5 @@ def of_files(paths: Iterable[Path]) -> str:
 
 @cache
 def of_source() -> str:
-    files = PACKAGE.rglob("*.py")
-    return of_files(
-        path for path in files if path.relative_to(PACKAGE).parts[0] not in OUTSIDE_RESULTS
-    )
+    places = {path: Path(path.relative_to(PACKAGE).parts[0]).stem for path in PACKAGE.rglob("*.py")}
+    return of_files(path for path, place in places.items() if place not in OUTSIDE_RESULTS)

@@ -10,7 +10,7 @@ from typing import Any
 import cloudpickle
 
 from uci_dropout import fingerprint
-from uci_dropout.code_digest import is_users
+from uci_dropout.code_digest import file_of, is_users
 from uci_dropout.errors import InputError, one_line
 
 # The folder of the last file that was run, and the modules that were there before it.
@@ -19,10 +19,9 @@ _last_file: list[tuple[Path, set[str]]] = []
 
 def load_object(spec: str) -> Any:
     source, _, name = spec.rpartition(":")
+    is_file = source.endswith(".py")
     try:
-        module = (
-            _run_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
-        )
+        module = _run_file(Path(source)) if is_file else importlib.import_module(source)
     except Exception as error:
         raise InputError(f"cannot load {source}: {one_line(error)}") from error
     if not hasattr(module, name):
@@ -59,10 +58,7 @@ def _forget_last_file() -> None:
 
 def _loaded_from(folder: Path, before: set[str]) -> list[str]:
     """The new modules that were found through `folder`."""
-    files = {
-        name: Path(getattr(sys.modules[name], "__file__", None) or "")
-        for name in sys.modules.keys() - before
-    }
+    files = {name: file_of(name) for name in sys.modules.keys() - before}
     return [
         name
         for name, file in files.items()
@@ -72,13 +68,14 @@ def _loaded_from(folder: Path, before: set[str]) -> list[str]:
 
 
 def name_of(thing: Any) -> str:
+    """A string names itself."""
+    if isinstance(thing, str):
+        return thing
     inner = thing.func if isinstance(thing, partial) else thing
     return str(getattr(inner, "__name__", type(inner).__name__))
 
 
 def short_name(thing: Any) -> str:
     """For an experiment: NAdam for torch.optim:NAdam, and mine.make for some/where/mine.py:make."""
-    if not isinstance(thing, str):
-        return name_of(thing)
-    source, _, name = thing.rpartition(":")
+    source, _, name = name_of(thing).rpartition(":")
     return f"{Path(source).stem}.{name}" if source.endswith(".py") else name

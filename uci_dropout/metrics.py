@@ -14,11 +14,8 @@ LABELS = {
     "ll": "log-likelihood",
     "mae": "MAE",
     "crps": "CRPS",
-    **{
-        f"{kind}{percent}": f"{percent}% {kind}"
-        for kind in ("coverage", "width")
-        for percent in INTERVALS
-    },
+    **{f"coverage{percent}": f"{percent}% coverage" for percent in INTERVALS},
+    **{f"width{percent}": f"{percent}% width" for percent in INTERVALS},
     "calibration": "calibration error",
 }
 
@@ -31,14 +28,13 @@ def describe_rows(
     """Each row's prediction against its target. `brief` keeps only what a search needs."""
     described = []
     for mixture, target in _with_targets(blocks, y):
+        # A pass of its own for each row, as the reference's "standard" prediction has.
+        passes = random.integers(mixture.means.shape[1], size=len(target))
         rows = {
             "target": target,
             "mean": mixture.mean(),
             "log_density": mixture.log_density(target),
-            # A pass of its own for each row, as the reference's "standard" prediction has.
-            "one_pass": mixture.component_means(
-                random.integers(mixture.means.shape[1], size=len(target))
-            ),
+            "one_pass": mixture.component_means(passes),
         }
         if not brief:
             rows["model_std"], rows["noise_std"] = mixture.model_std(), mixture.noise_std()

@@ -41,42 +41,47 @@ class Model:
     scale_floor: float | None = None  # as in `Fit`
 
     def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Mixture]:
+        return Sampling(self, engine)(x)
+
+
+class Sampling:
+    """A model with its masks drawn on an engine, to predict any number of times."""
+
+    def __init__(self, model: Model, engine: Engine) -> None:
+        members, self._floor = model.members, model.scale_floor
+        self._units = float(model.y_scaling.centre), float(model.y_scaling.spread)
+        self._inputs = [member.inputs for member in members]
+        # A member without dropout would only repeat its mixture's components.
+        self._counts = counts = [
+            model.passes if self._floor is None or any(member.network.dropouts) else 1
+            for member in members
+        ]
+        self._samplers = [
+            engine.sampler(member.network, member.weights, model.passes, member.seed)
+            for member in members
+        ]
+        # For each pass of all members: its member's noise, and how many passes that member has.
+        self._passes = np.repeat([[member.noise for member in members], counts], counts, axis=1)
+
+    def __call__(self, x: np.ndarray) -> Iterator[Mixture]:
         for first in range(0, len(x), ROWS_AT_ONCE):
-            views = {member.inputs for member in self.members}
-            inputs = {view: view.apply(x[first : first + ROWS_AT_ONCE]) for view in views}
-            streams = [
-                engine.sample(
-                    member.network, member.weights, inputs[member.inputs], self.passes, member.seed
-                )
-                for member in self.members
-            ]
+            seen = {view: view.apply(x[first : first + ROWS_AT_ONCE]) for view in {*self._inputs}}
+            pairs = zip(self._samplers, self._inputs, strict=True)
+            streams = [sampler(seen[view]) for sampler, view in pairs]
             yield from map(self._mixture, zip(*streams, strict=True))
 
-    def _mixture(self, samples: Sequence[Array]) -> Mixture:
-        xp = array_namespace(samples[0])
-        offset, unit = float(self.y_scaling.centre), float(self.y_scaling.spread)
-        if self.scale_floor is None:
-            means = (
-                samples[0][0]
-                if len(samples) == 1
-                else xp.concat([each[0] for each in samples], axis=1)
-            )
-            return Mixture(
-                means, xp.full_like(means[:1, :1], self.members[0].noise), None, offset, unit
-            )
-        parts = [
-            self._components(*pair, self.scale_floor)
-            for pair in zip(self.members, samples, strict=True)
-        ]
-        means, scales, weights = (xp.concat(each, axis=1) for each in zip(*parts, strict=True))
-        return Mixture(means, scales, weights / len(parts), offset, unit)
-
-    def _components(self, member: Member, samples: Array, floor: float) -> list[Array]:
-        passes = self.passes if any(member.network.dropouts) else 1  # or they would all be equal
-        outputs = array_namespace(samples).moveaxis(samples[..., :passes], 0, -1)
-        means, scales, weights = mixture_parts(outputs, floor)
-        parts = means, (member.noise * scales).clip(min=floor), weights / passes
-        return [part.reshape(len(outputs), -1) for part in parts]
+    def _mixture(self, blocks: Sequence[Array]) -> Mixture:
+        xp = array_namespace(blocks[0])
+        blocks = [block[..., :count] for block, count in zip(blocks, self._counts, strict=True)]
+        samples = xp.concat(blocks, axis=2) if len(blocks) > 1 else blocks[0]
+        if self._floor is None:
+            noise = xp.full_like(samples[0, :1, :1], self._passes[0, 0])
+            return Mixture(samples[0], noise, None, *self._units)
+        noise, count = xp.asarray(self._passes[..., None], dtype=xp.float32, device=samples.device)
+        means, scales, weights = mixture_parts(xp.moveaxis(samples, 0, -1), self._floor)
+        parts = means, (noise * scales).clip(min=self._floor), weights / count / len(blocks)
+        means, scales, weights = (part.reshape(len(part), -1) for part in parts)
+        return Mixture(means, scales, weights, *self._units)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +97,8 @@ class Blueprint:
         """A swarm's particles each become a member, and share the passes."""
         cloud = np.atleast_2d(weights)
         seeds = [(*fit.seed, i) for i in range(len(cloud))] if len(cloud) > 1 else [fit.seed]
-        members = (
-            Member(self.inputs, fit.network, *pair, self.noise)
-            for pair in zip(cloud, seeds, strict=True)
+        members = tuple(
+            Member(self.inputs, fit.network, particle, seed, self.noise)
+            for particle, seed in zip(cloud, seeds, strict=True)
         )
-        return Model(
-            tuple(members), self.y_scaling, math.ceil(self.passes / len(cloud)), fit.scale_floor
-        )
+        return Model(members, self.y_scaling, math.ceil(self.passes / len(cloud)), fit.scale_floor)

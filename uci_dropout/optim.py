@@ -69,10 +69,9 @@ class _LossWeightedAdam(torch.optim.Optimizer):
         options, lr = self.rule.flatten(group), float(group["lr"])
         # Counted and not carried, so that a state_dict resumes the noise with no generator in it.
         group["steps"] = group.get("steps", 0) + 1
-        noises = np.random.default_rng([group["seed"], number, group["steps"]]).standard_normal(
-            len(group["params"])
-        )
-        for parameter, noise in zip(group["params"], noises.tolist(), strict=True):
+        random = np.random.default_rng([group["seed"], number, group["steps"]])
+        for parameter in group["params"]:
+            noise = float(random.standard_normal())
             if parameter.grad is None:
                 continue
             if parameter.grad.is_sparse or parameter.is_complex():
@@ -81,21 +80,13 @@ class _LossWeightedAdam(torch.optim.Optimizer):
             if not state:
                 # Python floats, since load_state_dict would cast a tensor to the parameter's type.
                 state["memory"] = (0.0,) * self.rule.memory
-                state["exp_avg"], state["exp_avg_sq"] = (
-                    torch.zeros_like(parameter),
-                    torch.zeros_like(parameter),
-                )
-            state["memory"], coefficients = self.rule.coefficients(
-                state["memory"], options, lr, loss, noise
-            )
-            moments = (
-                state["exp_avg"],
-                state["exp_avg_sq"],
-                state.get("max_exp_avg_sq", state["exp_avg_sq"]),
-            )
-            new, (state["exp_avg"], state["exp_avg_sq"], peak) = self.rule.update(
-                parameter, parameter.grad, moments, coefficients
-            )
+                state["exp_avg"] = torch.zeros_like(parameter)
+                state["exp_avg_sq"] = torch.zeros_like(parameter)
+            m, v = state["exp_avg"], state["exp_avg_sq"]
+            moments = m, v, state.get("max_exp_avg_sq", v)
+            memory, scalars = self.rule.coefficients(state["memory"], options, lr, loss, noise)
+            new, (m, v, peak) = self.rule.update(parameter, parameter.grad, moments, scalars)
+            state.update(memory=memory, exp_avg=m, exp_avg_sq=v)
             if group["amsgrad"]:
                 state["max_exp_avg_sq"] = peak
             parameter.copy_(new)

@@ -1,9 +1,10 @@
 """From what a user calls an optimizer, with lists of options, to the optimizers to try."""
 
-import itertools
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from uci_dropout.errors import (
     require_positive,
 )
 from uci_dropout.imports import load_object, name_of
+from uci_dropout.parallel import Needs
 from uci_dropout.rules import RULES, Rule
 from uci_dropout.schedules import Schedule
 
@@ -38,7 +40,7 @@ class OptimizerSpace:
         schedule: Schedule | None = None,
         layer_lr_scale: Any = None,
     ) -> None:
-        self.name = optimizer if isinstance(optimizer, str) else name_of(optimizer)
+        self.name = name_of(optimizer)
         self.algorithm = _find(optimizer)
         self.schedule = schedule or Schedule()
         self.scales = None if layer_lr_scale is None else _scales(layer_lr_scale)
@@ -48,23 +50,19 @@ class OptimizerSpace:
                 self.algorithm.check(combination)
 
     def combinations(self) -> list[dict[str, Any]]:
-        return [
-            dict(zip(self.axes, values, strict=True))
-            for values in itertools.product(*self.axes.values())
-        ]
+        return [dict(zip(self.axes, each, strict=True)) for each in product(*self.axes.values())]
 
     def build(self, options: Mapping[str, Any]) -> Optimizer:
         return Optimizer(self.algorithm, options, self.schedule, self.scales)
 
-    @property
-    def holds_gil(self) -> bool:
-        return not isinstance(self.algorithm, Rule)
+    @cached_property
+    def needs(self) -> Needs:
+        code = None if self._is_builtin else of_code((self.algorithm, self.axes))
+        return Needs(holds_gil=not isinstance(self.algorithm, Rule), users_code=code)
 
     def require_network(self, layers: int, activation: str) -> None:
         if self.scales is not None and len(self.scales) != layers:
-            raise InputError(
-                f"layer-lr-scale needs {layers} values, one for each layer and the output"
-            )
+            raise InputError(f"layer-lr-scale needs {layers} values, the last for the output layer")
         if self.algorithm == SWARM:
             from uci_dropout.engines.swarming import Swarm
 
@@ -92,10 +90,8 @@ class OptimizerSpace:
     def describe(self) -> dict[str, Any]:
         return {
             "optimizer": self.name,
-            "optimizer_code": None if self._is_builtin else of_code((self.algorithm, self.axes)),
-            "optimizer_args": {
-                name: list(map(plain, values)) for name, values in self.axes.items()
-            },
+            "optimizer_code": self.needs.users_code,
+            "optimizer_args": {name: plain(values) for name, values in self.axes.items()},
             "schedule": self.schedule.name,
             "warmup": float(self.schedule.warmup),
             "layer_lr_scale": self.scales,
@@ -141,8 +137,6 @@ def _find(optimizer: Any) -> Any:
             return BUILT_IN[optimizer]
         optimizer = load_object(optimizer)
     if not (isinstance(optimizer, Rule) or callable(optimizer)):
-        raise InputError(
-            "the optimizer must be a name, a class, a factory or a Rule, not a "
-            f"{type(optimizer).__name__} object"
-        )
+        kind = f"a {type(optimizer).__name__} object"
+        raise InputError(f"the optimizer must be a name, a class, a factory or a Rule, not {kind}")
     return optimizer

@@ -7,13 +7,14 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from itertools import chain, cycle
+from typing import Any, NamedTuple, Self, TypeVar
 
 import joblib
 
 from uci_dropout import fingerprint
 from uci_dropout.engines.fit import Engine, Tick, ignore
-from uci_dropout.errors import InputError, require_whole
+from uci_dropout.errors import InputError, counted, require_whole
 from uci_dropout.jobs import Job, Outcome, run_jobs
 
 Result = TypeVar("Result")
@@ -27,31 +28,33 @@ class Stopped(Exception):
     """Ends a worker thread once nobody waits for it."""
 
 
+class Needs(NamedTuple):
+    """What a method's work asks of the workers."""
+
+    holds_gil: bool = False
+    users_code: str | None = None  # its digest
+
+
 @dataclass(frozen=True)
 class Workers:
     engines: tuple[Engine, ...]  # one for each GPU, or one for all of the CPU's workers
     count: int
     backend: str = "threading"  # or "loky", for work that holds the GIL, or "dask"
     tick: Tick = field(default=ignore)
-    users_code: str = ""  # its digest
+    users_code: str | None = None  # its digest
 
     @classmethod
-    def of(
-        cls, engines: tuple[Engine, ...], count: int, holds_gil: bool, on_cluster: bool = False
-    ) -> "Workers":
+    def of(cls, engines: tuple[Engine, ...], count: int, needs: Needs, on_cluster: bool) -> Self:
         if engines[0].device != "cpu":
             return cls(engines, len(engines))  # threads, so that nothing forks after CUDA starts
-        if on_cluster:
-            return cls(engines, count, "dask")
-        needs_processes = holds_gil or engines[0].name == "torch"
-        return cls(engines, count, "loky" if needs_processes else "threading")
+        local = "loky" if needs.holds_gil or engines[0].name == "torch" else "threading"
+        return cls(engines, count, "dask" if on_cluster else local, users_code=needs.users_code)
 
     def __str__(self) -> str:
-        place = (
-            f"{self.engines[0].name} engine on {','.join(engine.device for engine in self.engines)}"
-        )
+        devices = ",".join(engine.device for engine in self.engines)
+        place = f"{self.engines[0].name} engine on {devices}"
         kind = "cluster thread" if self.backend == "dask" else "job"
-        return place if self.on_gpu else f"{place}, {self.count} {kind}{'s' * (self.count > 1)}"
+        return place if self.on_gpu else f"{place}, {counted(self.count, kind)}"
 
     @property
     def on_gpu(self) -> bool:
@@ -61,12 +64,13 @@ class Workers:
         groups = self._groups(jobs)
         tasks = [partial(run_jobs, group) for group in groups]
         results = self.run(tasks, [sum(job.fit.steps for job in group) for group in groups])
-        outcomes = {
-            job: outcome
-            for pair in zip(groups, results, strict=True)
-            for job, outcome in zip(*pair, strict=True)
-        }
+        outcomes = dict(zip(chain(*groups), chain(*results), strict=True))
         return [outcomes[job] for job in jobs]
+
+    def train_lists(self, lists: Sequence[Sequence[Job]]) -> list[list[Outcome]]:
+        """All lists' jobs at once, and their outcomes in the same lists."""
+        outcomes = iter(self.train(list(chain(*lists))))
+        return [[next(outcomes) for _ in jobs] for jobs in lists]
 
     def _groups(self, jobs: Sequence[Job]) -> list[list[Job]]:
         """The jobs of each task, the longest task first."""
@@ -88,18 +92,12 @@ class Workers:
             return [task(self.engines[0], self.tick) for task in tasks]
         source = fingerprint.of_source() if self.backend == "dask" else None
         results = {}
-        with stoppable(self.tick) as tick:
-            ticks: dict[str, Tick] = {
-                "threading": tick,
-                "loky": partial(_end_if_orphaned, os.getpid()),
-            }
+        with _stoppable(self.tick) as tick:
+            watch = partial(_end_if_orphaned, os.getpid()) if self.backend == "loky" else ignore
+            there = tick if self.backend == "threading" else watch
             calls = (
-                joblib.delayed(_call)(
-                    i,
-                    (task, self.engines[i % len(self.engines)], ticks.get(self.backend, ignore)),
-                    source,
-                )
-                for i, task in enumerate(tasks)
+                joblib.delayed(_call)(i, (task, engine, there), source)
+                for i, (task, engine) in enumerate(zip(tasks, cycle(self.engines)))
             )
             for i, result in self._pool()(calls):
                 results[i] = result
@@ -112,10 +110,9 @@ class Workers:
         count = max(2, self.count)
         # loky keeps its processes, with whatever they imported, until these arguments change.
         renewal = {"initializer": id, "initargs": (self.users_code,)}
-        with joblib.parallel_config(self.backend, **renewal if self.backend == "loky" else {}):
-            return joblib.Parallel(
-                count, return_as="generator_unordered", batch_size=1, max_nbytes=None
-            )
+        options = renewal if self.backend == "loky" else {}
+        with joblib.parallel_config(self.backend, max_nbytes=None, **options):
+            return joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
 
     def waves(self, splits: Sequence[int], work: float) -> Iterator[Sequence[int]]:
         """The splits, of `work` multiply-adds each, to train together and then store.
@@ -146,7 +143,7 @@ def _end_if_orphaned(parent: int, steps: float) -> None:
 
 
 @contextmanager
-def stoppable(tick: Tick) -> Iterator[Tick]:
+def _stoppable(tick: Tick) -> Iterator[Tick]:
     """A tick that raises once the block is left: a thread cannot be killed, only asked to stop."""
     left = threading.Event()
 

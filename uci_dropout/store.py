@@ -7,7 +7,6 @@ processes can share a folder without locks.
 import json
 import math
 import re
-import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -41,10 +40,8 @@ class Run:
     @classmethod
     def open(cls, folder: Path) -> "Run":
         key = _read(folder / "run.json")
-        if key.get("format") != FORMAT:
-            raise InputError(
-                f"{folder} has format {key.get('format')}; this version reads format {FORMAT}"
-            )
+        if (version := key.get("format")) != FORMAT:
+            raise InputError(f"{folder} has format {version}; this version reads format {FORMAT}")
         return cls(folder, key)
 
     def create(self) -> None:
@@ -52,10 +49,8 @@ class Run:
 
     def label(self, name: str) -> None:
         """Make this the newest run of its dataset under `name`."""
-        _write(
-            self.folder / f"name-{fingerprint.of_bytes([name.encode()])}.json",
-            {"name": name, "time": time.time()},
-        )
+        digest = fingerprint.of_bytes([name.encode()])
+        _write(self.folder / f"name-{digest}.json", {"name": name, "time": time.time()})
 
     def save_split(self, record: Record, arrays: Mapping[str, Any]) -> None:
         stem = self._stem(record["split"])
@@ -68,26 +63,17 @@ class Run:
         records = map(_read, sorted(self.folder.glob("split-*.json")))
         return {record["split"]: record for record in records}
 
-    def arrays(self, split: int) -> dict[str, np.ndarray]:
+    def arrays(self, split: int, *names: str) -> dict[str, np.ndarray]:
+        """All of a split's arrays, or those that it has of the named ones."""
         path = self._stem(split).with_suffix(".npz")
         try:
             with np.load(path) as file:
-                return dict(file)
+                return {name: file[name] for name in file if name in names or not names}
         except (OSError, ValueError, EOFError, BadZipFile) as error:
-            raise InputError(
-                f"{path} is damaged or missing; rerun that split with --fresh"
-            ) from error
+            raise InputError(f"{path} is damaged or missing; rerun it with --fresh") from error
 
     def _stem(self, split: int) -> Path:
         return self.folder / f"split-{split:03d}"
-
-
-def require_writable(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise InputError(f"cannot write runs to {out}: {error.strerror}") from error
 
 
 def experiments(out: Path) -> dict[str, dict[str, Run]]:

@@ -39,10 +39,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", metavar="command", required=True)
     for name, module in COMMANDS.items():
-        summary = (module.__doc__ or "").partition("\n")[0]
-        module.configure(
-            commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
-        )
+        summary = module.__doc__
+        own = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        module.configure(own)
     return parser
 
 
@@ -57,9 +56,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with messages():
             COMMANDS[options.pop("command")].execute(**options)
     except BrokenPipeError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or the flush at exit fails too
+        # Or the flush at exit fails too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

@@ -25,8 +25,5 @@ def execute(fetch: str | None, data_dir: str | None) -> None:
         found = locate(entry, data_dir)
         counts = map(str, (*entry.shape, entry.splits))
         rows.append([entry.name, entry.folder, *counts, found[0] if found else "not fetched"])
-    print(
-        as_text(
-            Table(["name", "reference folder", "rows", "features", "splits", "copy"], {"": rows})
-        )
-    )
+    header = ["name", "reference folder", "rows", "features", "splits", "copy"]
+    print(as_text(Table(header, {"": rows})))

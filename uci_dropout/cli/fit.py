@@ -8,19 +8,14 @@ from uci_dropout.cli import flags
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="CSV, TSV, whitespace, xlsx or Parquet")
-    parser.add_argument(
-        "--model", type=Path, required=True, metavar="FILE", help="where to save it"
-    )
-    parser.add_argument(
-        "--method", choices=("ensemble", "dropout"), default="ensemble", help="(%(default)s)"
-    )
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="(0)")
-    parser.add_argument(
-        "--jobs", type=int, default=-1, metavar="N", help="CPU workers (one for each core)"
-    )
-    parser.add_argument("--device", default="cpu", metavar="NAME", help="cpu (default) or cuda")
-    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+    add = parser.add_argument
+    add("file", type=Path, help="CSV, TSV, whitespace, a spreadsheet or Parquet")
+    add("--model", type=Path, required=True, metavar="FILE", help="where to save it")
+    add("--method", choices=("ensemble", "dropout"), default="ensemble", help="(%(default)s)")
+    add("--seed", type=int, default=0, metavar="N", help="(0)")
+    add("--jobs", default=-1, **flags.JOBS)
+    add("--device", default="cpu", metavar="NAME", help="cpu (default) or cuda")
+    add("--json", action="store_true", help="print the scores as JSON")
     flags.add_table(parser, target_required=True)
 
 

@@ -11,22 +11,13 @@ KINDS = ("published", "calibration", "predictions", "grid", "curves")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", metavar="NAME", help="experiments (all)")
+    add, kinds = parser.add_argument, f"from {', '.join(KINDS)} (all)"
+    add("names", nargs="*", metavar="NAME", help="experiments (all)")
     flags.add_stored(parser)
-    parser.add_argument(
-        "--kind",
-        dest="kinds",
-        type=values.names,
-        metavar="A,B",
-        help=f"from {', '.join(KINDS)} (all)",
-    )
-    parser.add_argument(
-        "--split", type=int, metavar="N", help="whose predictions to show (the first)"
-    )
-    parser.add_argument(
-        "--output", type=Path, default=Path("plots"), metavar="FOLDER", help="(plots)"
-    )
-    parser.add_argument("--format", dest="format_", choices=("png", "pdf", "svg"), default="png")
+    add("--kind", dest="kinds", type=values.names, metavar="A,B", help=kinds)
+    add("--split", type=int, metavar="N", help="whose predictions to show (the first)")
+    add("--output", type=Path, default=Path("plots"), metavar="FOLDER", help="(plots)")
+    add("--format", dest="format_", choices=("png", "pdf", "svg"), default="png")
 
 
 def execute(

@@ -8,14 +8,13 @@ from uci_dropout.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", metavar="NAME", help="experiments; none lists them")
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="experiments; none lists them")
     flags.add_stored(parser)
     flags.add_data_dir(parser)
     flags.add_layout(parser, "reference")
-    parser.add_argument("--per-split", action="store_true", help="CSV with a row for each split")
-    parser.add_argument(
-        "--output", type=Path, metavar="FOLDER", help="for --format reference (reference_results)"
-    )
+    add("--per-split", action="store_true", help="CSV with a row for each split")
+    add("--output", type=Path, metavar="FOLDER", help="for --format reference (reference_results)")
 
 
 def execute(
@@ -39,9 +38,7 @@ def execute(
         raise InputError("--per-split writes CSV; JSON always has the splits")
     results = load_results(out, names or None, datasets, data_dir)
     if format_ == "reference":
-        print(
-            "\n".join(map(str, write_reference_files(results, output or Path("reference_results"))))
-        )
+        print(*write_reference_files(results, output or Path("reference_results")), sep="\n")
     elif per_split:
         print(as_csv([row for result in results for row in result.split_rows()]))
     elif names:

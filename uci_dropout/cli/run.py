@@ -7,27 +7,12 @@ from uci_dropout.cli import flags
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--dir",
-        "-d",
-        dest="datasets",
-        required=True,
-        metavar="NAME",
-        help="a dataset, a folder, a table, a comma list, or all",
-    )
-    parser.add_argument(
-        "--search", default="grid", metavar="NAME", help="grid (default), paper or bayesopt"
-    )
-    parser.add_argument(
-        "--json", action="store_true", help="print one JSON object for each dataset"
-    )
-    parser.add_argument(
-        "--method",
-        default="dropout",
-        metavar="NAME",
-        help="dropout (default), ensemble, or your own as file.py:name",
-    )
-    parser.add_argument("--predictions", metavar="FILE", help="score these, and train nothing")
+    add, datasets = parser.add_argument, "a dataset, a folder, a table, a comma list, or all"
+    add("--dir", "-d", dest="datasets", required=True, metavar="NAME", help=datasets)
+    add("--search", default="grid", metavar="NAME", help="grid (default), paper or bayesopt")
+    add("--method", default="dropout", metavar="NAME", help="dropout, ensemble or file.py:name")
+    add("--predictions", metavar="FILE", help="score these, and train nothing")
+    add("--json", action="store_true", help="print one JSON object for each dataset")
     flags.add_benchmark(parser)
 
 

@@ -8,16 +8,9 @@ from uci_dropout.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--dir", "-d", dest="datasets", default="all", metavar="A,B", help="datasets (all)"
-    )
-    parser.add_argument(
-        "--search",
-        type=values.names,
-        default="grid,paper,bayesopt",
-        metavar="A,B",
-        help="(%(default)s)",
-    )
+    add, searches = parser.add_argument, "grid,paper,bayesopt"
+    add("--dir", "-d", dest="datasets", default="all", metavar="A,B", help="datasets (all)")
+    add("--search", type=values.names, default=searches, metavar="A,B", help=f"({searches})")
     flags.add_layout(parser)
     flags.add_benchmark(parser)
 

@@ -32,11 +32,9 @@ def split_numbers(text: str) -> list[int]:
 def metric_names(text: str) -> list[str]:
     from uci_dropout.metrics import LABELS
 
-    return (
-        list(LABELS)
-        if text == "all"
-        else [require_choice("metric", name, LABELS) for name in names(text)]
-    )
+    if text == "all":
+        return list(LABELS)
+    return [require_choice("metric", name, LABELS) for name in names(text)]
 
 
 class OptionPairs(argparse.Action):
@@ -59,9 +57,7 @@ class OptionPairs(argparse.Action):
         except (SyntaxError, ValueError, TypeError):
             options[key] = []
         if not (key.isidentifier() and options[key]):
-            parser.error(
-                f"{flag} {text!r} is not like eta=1e-3, eta=1e-3,1e-2 or betas=[0.9,0.999]"
-            )
+            parser.error(f"{flag} {text!r} is not like eta=0.1, eta=0.1,0.2 or betas=[0.9,0.999]")
         setattr(namespace, self.dest, options)
 
 

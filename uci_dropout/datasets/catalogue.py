@@ -127,9 +127,8 @@ CATALOGUE = {entry.name: entry for entry in _ENTRIES}
 
 def find(name: str) -> Entry | None:
     """By short name or by the reference's folder name, in any letter case."""
-    return next(
-        (entry for entry in _ENTRIES if name.lower() in (entry.name, entry.folder.lower())), None
-    )
+    found = (entry for entry in _ENTRIES if name.lower() in (entry.name, entry.folder.lower()))
+    return next(found, None)
 
 
 def identify(dataset: Dataset) -> Entry | None:

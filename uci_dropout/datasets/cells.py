@@ -5,9 +5,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from uci_dropout.datasets.dataset import LARGEST_VALUE
-from uci_dropout.datasets.tables import EMPTY, Sheet, key
-from uci_dropout.errors import InputError
+from uci_dropout.datasets.dataset import LARGEST_VALUE, OUT_OF_RANGE
+from uci_dropout.datasets.sheet import EMPTY, Sheet, key, map_distinct
 
 
 def as_numbers(table: Sheet, name: str, is_feature: bool = False) -> np.ndarray:
@@ -18,21 +17,13 @@ def as_numbers(table: Sheet, name: str, is_feature: bool = False) -> np.ndarray:
     if cells.dtype.kind in "iuf":
         values = cells.to_numpy(float, na_value=np.nan)
     else:
-        codes, distinct = pd.factorize(cells)
-        parsed = [_number(cell, table.decimal) for cell in distinct]
-        if None in parsed:
-            position = int((codes == parsed.index(None)).argmax())
-            raise InputError(
-                f"{table.where(name, position)}: "
-                f"{_advice(str(cells.iloc[position]), table.decimal, is_feature)}"
-            )
-        values = np.array([*parsed, np.nan], float)[codes]
-    if (wrong := np.abs(values) > LARGEST_VALUE).any():
-        position = int(wrong.argmax())
-        raise InputError(
-            f"{table.where(name, position)}: "
-            f"{values[position]:g} is not a finite number within ±{LARGEST_VALUE}"
-        )
+        parsed = map_distinct(cells, lambda cell: _number(cell, table.decimal))
+        wrong = np.array([value is None for value in parsed], bool) & cells.notna().to_numpy()
+        if wrong.any():
+            advice = _advice(str(cells[wrong].iloc[0]), table.decimal, is_feature)
+            table.refuse(name, wrong, f"is not a number. {advice}")
+        values = parsed.to_numpy(float, na_value=np.nan)
+    table.refuse(name, np.abs(values) > LARGEST_VALUE, OUT_OF_RANGE)
     return values
 
 
@@ -52,26 +43,20 @@ def _number(cell: object, decimal: str) -> float | None:
 def _advice(cell: str, decimal: str, is_feature: bool) -> str:
     other = "," if decimal == "." else "."
     if _number(cell, other) is not None:
-        return (
-            f"{cell!r} is not a number. If {other!r} is the decimal mark, give --decimal "
-            f"'{other}'; if it groups thousands, remove it"
-        )
-    advice = f"{cell[:60]!r} is not a number. Correct or empty it"
-    return f"{advice}, or name the column in --categorical or --ignore" if is_feature else advice
+        flag = f"--decimal '{other}'"
+        return f"If {other!r} is the decimal mark, give {flag}; if it groups thousands, remove it"
+    return "Correct or empty it" + ", or name the column in --categorical or --ignore" * is_feature
 
 
 def as_days(table: Sheet, name: str) -> np.ndarray:
     """Since 1970. Only ISO dates are read, since 01/02 is a different day in different places."""
     cells = table[name]
     if cells.dtype.kind != "M":
-        cells = cells.map(lambda cell: None if cell in EMPTY else str(cell), na_action="ignore")
+        cells = map_distinct(cells, lambda cell: None if cell in EMPTY else str(cell))
     dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
-    if (wrong := (dates.isna() & cells.notna()).to_numpy()).any():
-        position = int(wrong.argmax())
-        raise InputError(
-            f"{table.where(name, position)}: {cells.iloc[position][:60]!r} is not a date as "
-            "YYYY-MM-DD. Write dates so, or --ignore the column"
-        )
+    problem = "is not a date as YYYY-MM-DD. Write dates so, or --ignore the column"
+    wrong = (dates.isna() & cells.notna()).to_numpy()
+    table.refuse(name, wrong, problem)
     days = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
     return days.to_numpy(float, na_value=np.nan)
 
@@ -83,5 +68,4 @@ def as_words(cells: pd.Series, empty: Collection[str] = EMPTY) -> pd.Series:
         is_whole = isinstance(cell, float) and cell.is_integer()
         return None if cell in empty else key(f"{cell:.0f}" if is_whole else cell)
 
-    codes, distinct = pd.factorize(cells)
-    return pd.Series(np.array([*map(spell, distinct), None], object)[codes], dtype=object)
+    return map_distinct(cells, spell)

@@ -4,13 +4,14 @@ import logging
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
 
 from uci_dropout.datasets.cells import as_days, as_numbers, as_words
-from uci_dropout.datasets.tables import EMPTY, MOST_CELLS, Sheet, key
-from uci_dropout.errors import InputError
+from uci_dropout.datasets.sheet import EMPTY, MOST_CELLS, Sheet, key
+from uci_dropout.errors import InputError, counted
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +47,9 @@ def interpret(
     table: Sheet, names: Sequence[str], categorical: Collection[str]
 ) -> tuple[Column, ...]:
     """The columns that can inform a prediction. It says which it leaves out, and why."""
-    columns = []
+    columns, labels = [], set(map(key, categorical))
     for name in names:
-        column = _interpret(table, name, key(name) in map(key, categorical))
+        column = _interpret(table, name, key(name) in labels)
         if isinstance(column, str):
             log.info("Leaving out column %r: %s.", name, column)
         else:
@@ -62,15 +63,15 @@ def _interpret(table: Sheet, name: str, is_category: bool) -> Column | str:
     """The column, or the reason to leave it out."""
     cells = table[name]
     if is_category:
-        return _as_category(table, name, as_words(cells, empty=()), insisted=True)
+        return _as_category(table, name, as_words(cells, empty=()).value_counts(), insisted=True)
     if cells.dtype.kind in "iufMm":
         return _as_quantity(table, name, is_date=cells.dtype.kind == "M")
-    words = as_words(cells)
+    counts = as_words(cells).value_counts()
     # A few values with a unit, such as "36 months", are labels. Many are measurements.
-    amount = AMOUNT_WITH_UNIT if words.nunique() > MANY else AMOUNT
-    if _is_mostly(words, f"{DATE}|{amount}"):
-        return _as_quantity(table, name, is_date=_is_mostly(words, DATE))
-    return _as_category(table, name, words, insisted=False)
+    amount = AMOUNT_WITH_UNIT if len(counts) > MANY else AMOUNT
+    if _is_mostly(counts, f"{DATE}|{amount}"):
+        return _as_quantity(table, name, is_date=_is_mostly(counts, DATE))
+    return _as_category(table, name, counts, insisted=False)
 
 
 def _as_quantity(table: Sheet, name: str, is_date: bool) -> Column | str:
@@ -88,32 +89,27 @@ def _as_quantity(table: Sheet, name: str, is_date: bool) -> Column | str:
     return Column(name, "date" if is_date else "number")
 
 
-def _as_category(table: Sheet, name: str, words: pd.Series, insisted: bool) -> Column | str:
-    count = words.nunique()
+def _as_category(table: Sheet, name: str, counts: pd.Series, insisted: bool) -> Column | str:
+    count = len(counts)
     if count < 2:
         return "it is constant" if count else "it is empty"
-    if not insisted and count > MANY // 2 and count > 0.9 * words.count():
+    if not insisted and count > MANY // 2 and count > 0.9 * counts.sum():
         return "it is an identifier, with other text in nearly every row"
     if count > MOST_CATEGORIES:
         raise InputError(
             f"{table.path}: column {name!r} has {count:,} categories, over the limit of "
             f"{MOST_CATEGORIES:,}; --ignore it"
         )
-    counts = words.value_counts()
-    if lone := list(map(repr, counts.index[counts == 1][:5])):
-        log.info(
-            "Column %r has categories seen only once, perhaps typos: %s.", name, ", ".join(lone)
-        )
-    return Column(name, "category", tuple(sorted(words.dropna().unique())))
+    if lone := ", ".join(map(repr, counts.index[counts == 1][:5])):
+        log.info("Column %r has categories seen only once, perhaps typos: %s.", name, lone)
+    return Column(name, "category", tuple(sorted(counts.index)))
 
 
-def _is_mostly(words: pd.Series, pattern: str) -> bool:
+def _is_mostly(counts: pd.Series, pattern: str) -> bool:
     """Of the cells or of their distinct values, so that no repeated stray word can outvote them."""
-    counts, compiled = words.value_counts(), re.compile(pattern, re.IGNORECASE)
-    matching = [count for word, count in counts.items() if compiled.fullmatch(word)]
-    return bool(matching) and (
-        2 * len(matching) >= len(counts) or 2 * sum(matching) >= counts.sum()
-    )
+    matches = map(re.compile(pattern, re.IGNORECASE).fullmatch, counts.index.tolist())
+    matching = np.fromiter(map(bool, matches), bool)
+    return len(counts) > 0 and max(matching.mean(), np.average(matching, weights=counts)) >= 0.5
 
 
 def encode(table: Sheet, columns: Sequence[Column]) -> np.ndarray:
@@ -124,37 +120,36 @@ def encode(table: Sheet, columns: Sequence[Column]) -> np.ndarray:
             f"{table.path} makes {rows:,} rows of {width:,} features, over the limit of "
             f"{MOST_CELLS:,} cells"
         )
-    x, first = np.empty((rows, width)), 0
-    for column in columns:
-        block = x[:, first : first + column.width]
+    x = np.empty((rows, width))
+    for column, first in zip(columns, first_features(columns), strict=True):
         if column.kind == "category":
-            empty = _encode_categories(table, column, block)
+            empty = _encode_categories(table, column, x[:, first : first + column.width])
         else:
             read = as_days if column.kind == "date" else as_numbers
-            block[:, 0] = read(table, column.name)
-            empty = int(np.isnan(block).sum())
+            x[:, first] = values = read(table, column.name)
+            empty = int(np.isnan(values).sum())
         if empty:
-            log.info(
-                "Column %r has %d empty cells, filled in from the training rows.",
-                column.name,
-                empty,
-            )
-        first += column.width
+            cells = counted(empty, "empty cell")
+            log.info("Column %r has %s, filled in from the training rows.", column.name, cells)
     return x
 
 
+def first_features(columns: Sequence[Column]) -> list[int]:
+    return list(accumulate((column.width for column in columns[:-1]), initial=0))
+
+
 def _encode_categories(table: Sheet, column: Column, block: np.ndarray) -> int:
+    """Fill `block`, and count the empty cells."""
     empty = [word for word in EMPTY if key(word) not in column.categories]
     words = as_words(table[column.name], empty)
-    codes = pd.Index(column.categories).get_indexer(words)
+    codes = pd.Index(column.categories, object).get_indexer(words)
     block[:] = codes[:, None] == np.arange(column.width)
     block[codes < 0] = np.nan
     if len(unseen := words[codes < 0].dropna()):
-        examples = ", ".join(map(repr, unseen.unique()[:5]))
         log.info(
-            "Column %r has %d cells in categories unseen in training (%s); they count as empty.",
+            "Column %r has %s in categories unseen in training (%s); they count as empty.",
             column.name,
-            len(unseen),
-            examples,
+            counted(len(unseen), "cell"),
+            ", ".join(map(repr, unseen.unique()[:5])),
         )
-    return int(words.isna().sum())
+    return int((codes < 0).sum()) - len(unseen)

@@ -12,6 +12,7 @@ from uci_dropout import fingerprint
 DROPOUT_GRID = (0.005, 0.01, 0.05, 0.1)
 FEWEST_TRAINING_ROWS = 5
 LARGEST_VALUE = 1e100  # its square must stay finite
+OUT_OF_RANGE = f"is not a finite number within ±{LARGEST_VALUE}"
 
 
 class Split(NamedTuple):

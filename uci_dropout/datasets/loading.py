@@ -12,7 +12,8 @@ import numpy as np
 
 from uci_dropout.datasets import catalogue
 from uci_dropout.datasets.dataset import Dataset, make_splits
-from uci_dropout.datasets.folder import read_folder, read_numbers
+from uci_dropout.datasets.folder import read_folder
+from uci_dropout.datasets.numbers import read_numbers
 from uci_dropout.datasets.sources import fetch
 from uci_dropout.errors import InputError, require_choice
 
@@ -48,15 +49,11 @@ def load_dataset(
         raise InputError(f"{', '.join(reading)}: only for a table, which needs --target")
     if entry:
         if (path / "data" / "data.txt").is_file():
-            log.info(
-                "Using the standard %s. For the folder of that name, write ./%s", entry.name, name
-            )
+            log.info("Using the standard %s. For the folder, write ./%s", entry.name, name)
         return _load_entry(entry, data_dir)
     if not (name and path.is_dir()):
         names = ", ".join(catalogue.CATALOGUE)
-        raise InputError(
-            f"{str(name)!r} is not a folder, a file or one of the datasets: {names}, all"
-        )
+        raise InputError(f"'{name}' is not a folder, a file or one of the datasets: {names}, all")
     dataset = read_folder(path)
     entry = catalogue.identify(dataset)
     return replace(dataset, name=entry.name if entry else _own_name(dataset.name))
@@ -71,7 +68,7 @@ def load_datasets(
     names: Source | Sequence[Source], data_dir: str | Path | None = None, **reading: Any
 ) -> list[Dataset]:
     """As `load_dataset`, for a list, a comma list or "all"."""
-    datasets = [load_dataset(name, data_dir, **reading) for name in expand_names(names)]
+    datasets = [load_dataset(name, data_dir, **reading) for name in _expand(names)]
     if not datasets:
         raise InputError("name at least one dataset")
     for name, count in Counter(dataset.name for dataset in datasets).items():
@@ -80,25 +77,21 @@ def load_datasets(
     return datasets
 
 
-def expand_names(names: Source | Sequence[Source]) -> list[Source]:
+def _expand(names: Source | Sequence[Source]) -> list[Source]:
     if isinstance(names, str):
         names = [names] if Path(names).exists() else [name.strip() for name in names.split(",")]
     elif not isinstance(names, Sequence):
         names = [names]
     if not all(isinstance(name, str | os.PathLike | Dataset) for name in names):
-        raise InputError(
-            "a dataset is a name, a path or a Dataset; save a DataFrame as a file first"
-        )
-    return [
-        each for name in names for each in (list(catalogue.CATALOGUE) if name == "all" else [name])
-    ]
+        raise InputError("a dataset is a name, a path or a Dataset; save a DataFrame as a file")
+    nine: list[Source] = list(catalogue.CATALOGUE)
+    return [each for name in names for each in (nine if name == "all" else [name])]
 
 
 def _load_entry(entry: catalogue.Entry, data_dir: str | Path | None) -> Dataset:
     path = fetch(entry, data_dir)
-    table = (
-        np.loadtxt(path, delimiter=",", skiprows=1) if path.suffix == ".csv" else read_numbers(path)
-    )
+    is_shipped = path.suffix == ".csv"
+    table = np.loadtxt(path, delimiter=",", skiprows=1) if is_shipped else read_numbers(path)
     features = entry.shape[1]
     dataset = entry.dataset(table[:, :features], table[:, features : features + 1].ravel())
     if dataset.data_digest != entry.data_digest:

@@ -84,14 +84,12 @@ def _obstacle_to_triton(fit: Fit) -> str | None:
 
 
 def _gpu_is_faster(rounds: Sequence[tuple[Fit, int]], cores: int) -> bool:
-    on_cpu = (
-        sum(fit.work * count / min(count, cores) for fit, count in rounds) / CORE_WORK_PER_SECOND
-    )
+    work_per_core = sum(fit.work * count / min(count, cores) for fit, count in rounds)
     steps = sum(
         fit.epochs * len(fit.x) / min(128, fit.batch_size) * -(-count // GPU_NETWORKS_AT_ONCE)
         for fit, count in rounds
     )
-    return GPU_START_SECONDS + steps * GPU_STEP_SECONDS < on_cpu
+    return GPU_START_SECONDS + steps * GPU_STEP_SECONDS < work_per_core / CORE_WORK_PER_SECOND
 
 
 def _has_measured_gpu() -> bool:

@@ -14,6 +14,8 @@ from uci_dropout.seeds import Seed
 
 SWARM = "swarm"
 Tick = Callable[[float], None]  # told of training steps done; raises to stop the training
+Sampler = Callable[[np.ndarray], Iterator[Array]]
+Evaluation = tuple[np.ndarray, np.ndarray | None]  # losses, and perhaps their gradients
 
 
 def ignore(steps: float) -> None:
@@ -22,9 +24,8 @@ def ignore(steps: float) -> None:
 
 @dataclass(frozen=True)
 class Optimizer:
-    algorithm: Rule | str | Callable[..., Any] = RULES[
-        "adam"
-    ]  # or SWARM, or a torch class or factory
+    # A rule, SWARM, or a torch class or factory.
+    algorithm: Rule | str | Callable[..., Any] = RULES["adam"]
     options: Mapping[str, Any] = field(default_factory=dict)
     schedule: Schedule = field(default_factory=Schedule)
     layer_lr_scale: tuple[float, ...] | None = None
@@ -78,6 +79,12 @@ class Fit:
         """About how many multiply-adds the whole fit takes."""
         return 3 * self.epochs * len(self.x) * self.network.size
 
+    def stretches(self, length: int) -> Iterator[tuple[range, np.ndarray]]:
+        """All steps, `length` at a time, each with its multiplier from the schedule."""
+        for first in range(0, self.steps, length):
+            steps = range(first, min(first + length, self.steps))
+            yield steps, self.optimizer.schedule.factors(steps, self.steps)
+
     def tensor_rates(self) -> np.ndarray:
         """A rule's learning rate for each tensor, before the schedule."""
         optimizer = self.optimizer
@@ -122,9 +129,7 @@ class Objective(Protocol):
     def start_step(self, step: int) -> None:
         """Fix the batch and the masks. Call it for each step in turn."""
 
-    def evaluate(
-        self, cloud: np.ndarray, with_gradients: bool
-    ) -> tuple[np.ndarray, np.ndarray | None]:
+    def evaluate(self, cloud: np.ndarray, with_gradients: bool) -> Evaluation:
         """The loss, and perhaps its gradient, at each row of `cloud`."""
 
 
@@ -142,10 +147,8 @@ class Engine(Protocol):
 
     def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]: ...
 
-    def sample(
-        self, network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed
-    ) -> Iterator[Array]:
-        """Dropout passes over `x`, in blocks of rows: outputs x rows x passes, on the device.
+    def sampler(self, network: Network, weights: np.ndarray, passes: int, seed: Seed) -> Sampler:
+        """From rows to their dropout passes, in blocks: outputs x rows x passes, on the device.
 
-        One mask serves all rows of a pass. The passes come in no particular order.
+        One mask serves all rows of a pass, in every call. The passes come in no particular order.
         """

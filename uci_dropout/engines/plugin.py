@@ -6,18 +6,18 @@ supplies the gradient from whichever device it is on.
 """
 
 import inspect
+from collections.abc import Iterable, Iterator
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 import torch
 
-from uci_dropout.engines.fit import Fit, History, Objective, Optimizer, Tick, Trained
+from uci_dropout.engines.fit import Fit, Objective, Optimizer, Tick, Trained
 from uci_dropout.engines.stacked.threads import single_threaded
+from uci_dropout.engines.stepwise import run_steps
 from uci_dropout.errors import InputError
 from uci_dropout.seeds import seeding_globals
-
-STEPS_PER_CHECK = 50
 
 
 def train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
@@ -28,9 +28,8 @@ def train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
 def _train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
     theta = fit.network.initial_weights(fit.seed)
     gradient, loss, evaluated_at = np.empty_like(theta), np.empty(1), b""
-    views, slopes = (
-        [tensor.T for tensor in fit.network.tensors(each)] for each in (theta, gradient)
-    )
+    views = [tensor.T for tensor in fit.network.tensors(theta)]
+    slopes = [tensor.T for tensor in fit.network.tensors(gradient)]
     parameters = [torch.nn.Parameter(torch.from_numpy(view.copy())) for view in views]
 
     def publish() -> None:
@@ -48,30 +47,23 @@ def _train(fit: Fit, objective: Objective, tick: Tick) -> Trained:
         return torch.from_numpy(loss.reshape(()).copy())
 
     optimizer = _instantiate(fit.optimizer, parameters)
-    schedule = fit.optimizer.schedule
-    rates = (
-        [] if schedule.is_constant else [(group, _lr(group)) for group in optimizer.param_groups]
-    )
-    history = History(fit)
+    scheduled = [] if fit.optimizer.schedule.is_constant else optimizer.param_groups
+    rates = [(group, _lr(group)) for group in scheduled]
+
+    def take_step(step: int, factor: float) -> float:
+        nonlocal evaluated_at
+        for group, lr in rates:
+            group["lr"] = lr * factor
+        evaluated_at = b""
+        before = closure().item()  # some optimizers, such as SAM, expect a gradient to be there
+        optimizer.step(closure)
+        return before
+
     _switch(optimizer, "train")
-    for first in range(0, fit.steps, STEPS_PER_CHECK):
-        steps = range(first, min(first + STEPS_PER_CHECK, fit.steps))
-        losses = []
-        for step, factor in zip(steps, schedule.factors(steps, fit.steps).tolist(), strict=True):
-            for group, lr in rates:
-                group["lr"] = lr * factor
-            objective.start_step(step)
-            evaluated_at = b""
-            losses.append(closure())  # some optimizers, such as SAM, expect a gradient to be there
-            optimizer.step(closure)
-            tick(1)
-        history.record(steps, torch.stack(losses).numpy())
-        if not losses[-1].isfinite():
-            tick(fit.steps - steps.stop)
-            break
+    losses = run_steps(fit, objective, take_step, tick)
     _switch(optimizer, "eval")
     publish()
-    return Trained(theta, history.losses)
+    return Trained(theta, losses)
 
 
 def _instantiate(settings: Optimizer, parameters: list[torch.nn.Parameter]) -> Any:
@@ -84,28 +76,24 @@ def _instantiate(settings: Optimizer, parameters: list[torch.nn.Parameter]) -> A
         for group, scale in zip(optimizer.param_groups, settings.layer_lr_scale, strict=True):
             group["lr"] = _lr(group) * scale
     if isinstance(settings.algorithm, type):
-        # A wrapper may hand its options on to an optimizer that it holds.
-        held = [
-            each for each in vars(optimizer).values() if isinstance(each, torch.optim.Optimizer)
-        ]
-        known = set().union(*(_words_used(type(each)) for each in (optimizer, *held)))
-        for name in settings.options.keys() - known:
-            raise InputError(f"{settings.algorithm.__name__} has no option {name!r}")
+        _require_known_options(optimizer, settings.options)
     return optimizer
 
 
-def _words_used(kind: type) -> set[object]:
+def _require_known_options(optimizer: Any, names: Iterable[str]) -> None:
+    # A wrapper may hand its options on to an optimizer that it holds.
+    held = [each for each in vars(optimizer).values() if isinstance(each, torch.optim.Optimizer)]
+    known = {word for each in (optimizer, *held) for word in _words_used(type(each))}
+    for name in set(names) - known:
+        raise InputError(f"{type(optimizer).__name__} has no option {name!r}")
+
+
+def _words_used(kind: type) -> Iterator[object]:
     """Its methods' arguments and constants, since **kwargs would swallow a misspelt option."""
-    members = (member for base in kind.__mro__ for member in vars(base).values())
-    methods = (
-        inspect.unwrap(member)
-        for member in members
-        if isinstance(member, FunctionType | staticmethod)
-    )
-    codes = [method.__code__ for method in methods if isinstance(method, FunctionType)]
-    return {
-        word for code in codes for word in (*code.co_varnames, *code.co_cellvars, *code.co_consts)
-    }
+    for member in (member for base in kind.__mro__ for member in vars(base).values()):
+        is_method = isinstance(member, FunctionType | staticmethod)
+        if is_method and (code := getattr(inspect.unwrap(member), "__code__", None)):
+            yield from (*code.co_varnames, *code.co_cellvars, *code.co_consts)
 
 
 def _lr(group: dict[str, Any]) -> Any:

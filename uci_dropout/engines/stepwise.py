@@ -1,12 +1,31 @@
 """Optimizers that run in Python, and ask an engine for one step's loss and gradient at a time."""
 
-from uci_dropout.engines.fit import Fit, Objective, Tick, Trained
+from collections.abc import Callable
+
+import numpy as np
+
+from uci_dropout.engines.fit import Fit, History, Objective, Tick
+
+STEPS_PER_CHECK = 50
 
 
-def train_stepwise(fit: Fit, objective: Objective, tick: Tick) -> Trained:
-    # Imported here, since a plug-in needs torch and nothing else on a CPU does.
-    if fit.optimizer.is_swarm:
-        from uci_dropout.engines.swarming import train
-    else:
-        from uci_dropout.engines.plugin import train
-    return train(fit, objective, tick)
+def run_steps(
+    fit: Fit,
+    objective: Objective,
+    take_step: Callable[[int, float], float],
+    tick: Tick,
+    has_diverged: Callable[[], bool] = lambda: False,
+) -> np.ndarray:
+    """Each epoch's loss. `take_step` turns a step's number and its rate's multiplier into one."""
+    history = History(fit)
+    for steps, factors in fit.stretches(STEPS_PER_CHECK):
+        losses = []
+        for step, factor in zip(steps, factors.tolist(), strict=True):
+            objective.start_step(step)
+            losses.append(take_step(step, factor))
+            tick(1)
+        if not np.isfinite(losses[-1]) or has_diverged():
+            tick(fit.steps - steps.stop)
+            break
+        history.record(steps, np.array(losses))
+    return history.losses

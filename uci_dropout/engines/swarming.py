@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from uci_dropout.engines.fit import Fit, History, Objective, Tick, Trained
+from uci_dropout.engines.fit import Fit, Objective, Tick, Trained
+from uci_dropout.engines.stepwise import run_steps
 from uci_dropout.errors import require_choice, require_positive, require_whole
 from uci_dropout.seeds import Stream, generator
 from uci_dropout.swarm.directions import DIRECTIONS, FORCES, Cloud
 from uci_dropout.swarm.motion import Motion, has_diverged, variance
 from uci_dropout.swarm.schemes import Survey
-
-STEPS_PER_CHECK = 50
 
 # Chosen on data outside the benchmark; see docs/swarm.md.
 _WITH_GRADIENTS = {
@@ -50,11 +49,10 @@ class Swarm:
         for name in chosen:
             require_choice("swarm option", name, ["method", *DEFAULTS[method], *FORCES["gradient"]])
         coefficients = {name: chosen[name] for name in FORCES["gradient"] if name in chosen}
+        motion = Motion(method, chosen["scheme"], chosen["lr"], coefficients)
         return cls(
-            Motion(method, chosen["scheme"], chosen["lr"], coefficients),
-            require_whole(
-                "particles", chosen["particles"], 1 + (method != "gradient_descent"), 10_000
-            ),
+            motion,
+            require_whole("particles", chosen["particles"], 2 if motion.interacts else 1, 10_000),
             require_positive("spread", chosen["spread"]),
             require_whole("restart", chosen["restart"], 1, 10**9),
         )
@@ -78,27 +76,20 @@ def _train(fit: Fit, swarm: Swarm, objective: Objective, tick: Tick) -> Trained:
         return motion.survey(Cloud(x, values, gradients, x[values.argmin()]), epoch)
 
     x = last = scatter(fit.network.initial_weights(fit.seed))
-    start, history, scheme = variance(x), History(fit), motion.new_scheme()
-    for first in range(0, fit.steps, STEPS_PER_CHECK):
-        steps, losses = range(first, min(first + STEPS_PER_CHECK, fit.steps)), []
-        for step, factor in zip(
-            steps, fit.optimizer.schedule.factors(steps, fit.steps).tolist(), strict=True
-        ):
-            is_restart, epoch = step % swarm.restart == 0, step // fit.batches
-            if is_restart:
-                scheme = motion.new_scheme()
-                # Values alone only move a cloud within the few dimensions that it spans.
-                x = x if motion.needs_gradients else scatter(x.mean(0))
-            objective.start_step(step)
-            now = survey(x, epoch)
-            last, x = (
-                x,
-                scheme.move(x, now, None if is_restart else partial(survey, last, epoch), factor),
-            )
-            losses.append(now.values.mean())
-            tick(1)
-        if has_diverged(x, start):
-            tick(fit.steps - steps.stop)
-            break
-        history.record(steps, np.array(losses))
-    return Trained(x, history.losses)
+    start, scheme = variance(x), motion.new_scheme()
+
+    def take_step(step: int, factor: float) -> float:
+        nonlocal x, last, scheme
+        epoch, before = step // fit.batches, None
+        if step % swarm.restart:
+            before = partial(survey, last, epoch)
+        else:
+            scheme = motion.new_scheme()
+            # Values alone only move a cloud within the few dimensions that it spans.
+            x = x if motion.needs_gradients else scatter(x.mean(0))
+        now = survey(x, epoch)
+        last, x = x, scheme.move(x, now, before, factor)
+        return now.values.mean()
+
+    losses = run_steps(fit, objective, take_step, tick, lambda: has_diverged(x, start))
+    return Trained(x, losses)

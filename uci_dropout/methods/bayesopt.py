@@ -31,12 +31,8 @@ class BayesOpt:
     trials: int
 
     def describe(self) -> dict[str, Any]:
-        return {
-            "search": "bayesopt",
-            "dropout": self.dropouts,
-            "tau": self.taus,
-            "trials": self.trials,
-        }
+        ranges = {"dropout": self.dropouts, "tau": self.taus}
+        return {"search": "bayesopt", **ranges, "trials": self.trials}
 
     def rounds(self) -> list[int]:
         return [1] * self.trials
@@ -45,26 +41,16 @@ class BayesOpt:
         return {"dropout": self.dropouts[0], "tau": 1.0, **self.optimizers.combinations()[0]}
 
     def run(self, sets: Sequence[TrainingSet], evaluate: Evaluate) -> list[list[Trial]]:
-        with _optuna() as optuna:
-            seeds = [int(words(training.seed, Stream.PROPOSALS, 1)[0]) >> 32 for training in sets]
-            samplers = [
-                optuna.samplers.GPSampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
-                for seed in seeds
-            ]
-            studies = [
-                optuna.create_study(direction="maximize", sampler=sampler) for sampler in samplers
-            ]
+        studies = list(map(_new_study, sets))
         history: list[list[Trial]] = [[] for _ in sets]
         for number in range(self.trials):
             with _optuna():
-                choices = [self._propose(*pair) for pair in zip(studies, sets, strict=True)]
+                choices = list(map(self._propose, studies, sets))
             results = evaluate([[(number, choice)] for choice in choices])
             with _optuna():
-                for study, training, tried, (trial,) in zip(
-                    studies, sets, history, results, strict=True
-                ):
-                    study.tell(number, _objective(trial.ll, training))
-                    tried.append(trial)
+                for i, (trial,) in enumerate(results):
+                    studies[i].tell(number, _objective(trial.ll, sets[i]))
+                    history[i].append(trial)
         return history
 
     def _propose(self, study: Any, training: TrainingSet) -> Choice:
@@ -87,10 +73,16 @@ class BayesOpt:
         for name, (low, high) in self._bounds(training).items():
             if low < high:
                 place = math.log(chosen[name] / low) / math.log(high / low)
-                edges += [f"smallest {name}"] * (place < EDGE) + [f"largest {name}"] * (
-                    place > 1 - EDGE
-                )
+                if not EDGE <= place <= 1 - EDGE:
+                    edges.append(f"{'smallest' if place < EDGE else 'largest'} {name}")
         return edges + listed_edges(self.optimizers.axes, chosen)
+
+
+def _new_study(training: TrainingSet) -> Any:
+    seed = int(words(training.seed, Stream.PROPOSALS, 1)[0]) >> 32
+    with _optuna() as optuna:
+        sampler = optuna.samplers.GPSampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+        return optuna.create_study(direction="maximize", sampler=sampler)
 
 
 def _objective(ll: float, training: TrainingSet) -> float:

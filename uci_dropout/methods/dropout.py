@@ -14,7 +14,7 @@ from uci_dropout.methods.architecture import Architecture
 from uci_dropout.methods.method import Choice, Selection, TrainingSet, Trial
 from uci_dropout.model import Blueprint
 from uci_dropout.optimizers import OptimizerSpace
-from uci_dropout.parallel import Workers
+from uci_dropout.parallel import Needs, Workers
 from uci_dropout.seeds import Seed, Stage
 
 # Given each set's choices, each with a number that seeds it: each set's trials.
@@ -32,9 +32,8 @@ class Search(Protocol):
 
     def run(self, sets: Sequence[TrainingSet], evaluate: Evaluate) -> list[list[Trial]]: ...
 
-    def edges(
-        self, training: TrainingSet, trials: Sequence[Trial], chosen: Choice
-    ) -> list[str]: ...
+    def edges(self, training: TrainingSet, trials: Sequence[Trial], chosen: Choice) -> list[str]:
+        """Where the choice touches the bounds of the search."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +60,8 @@ class Dropout:
     unit_free_prior: bool
 
     @property
-    def holds_gil(self) -> bool:
-        return self.optimizers.holds_gil
+    def needs(self) -> Needs:
+        return self.optimizers.needs
 
     def describe(self) -> dict[str, Any]:
         own = {"method": "dropout", "epochs": self.epochs, "unit_free_prior": self.unit_free_prior}
@@ -77,9 +76,8 @@ class Dropout:
 
     def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[Selection]:
         if self.search.rounds():
-            parts = [
-                (_Standardised.of(inner), held) for inner, held in map(TrainingSet.hold_out, sets)
-            ]
+            pairs = map(TrainingSet.hold_out, sets)
+            parts = [(_Standardised.of(inner), held) for inner, held in pairs]
             trials = self.search.run(sets, partial(self._evaluate, parts, workers))
             best = [max(tried, key=lambda trial: trial.ll) for tried in trials]
             choices = [trial.choice if trial.outcome.model else None for trial in best]
@@ -107,12 +105,13 @@ class Dropout:
         proposals: Sequence[Sequence[tuple[int, Choice]]],
     ) -> list[list[Trial]]:
         jobs = [
-            self._job(data, choice, (*held.seed, Stage.SEARCH, number), held)
+            [self._job(data, choice, (*held.seed, Stage.SEARCH, i), held) for i, choice in choices]
             for (data, held), choices in zip(parts, proposals, strict=True)
-            for number, choice in choices
         ]
-        outcomes = iter(workers.train(jobs))
-        return [[Trial(choice, next(outcomes)) for _, choice in choices] for choices in proposals]
+        return [
+            [Trial(choice, outcome) for (_, choice), outcome in zip(choices, outcomes, strict=True)]
+            for choices, outcomes in zip(proposals, workers.train_lists(jobs), strict=True)
+        ]
 
     def _example(self, training: TrainingSet) -> Fit:
         return self._job(_Standardised.of(training), self.search.first_choice(), training.seed).fit
@@ -123,9 +122,8 @@ class Dropout:
         dropout, tau = choice["dropout"], choice["tau"]
         shape, spread = self.architecture, float(data.y_scaling.spread)
         network = shape.network(data.x.shape[1], dropout, dropout)
-        penalty = shape.penalty(
-            dropout, len(data.x), tau * spread**2 if self.unit_free_prior else tau
-        )
+        prior_tau = tau * spread**2 if self.unit_free_prior else tau
+        penalty = shape.penalty(dropout, len(data.x), prior_tau)
         optimizer = self.optimizers.build({name: choice[name] for name in self.optimizers.axes})
         fit = Fit(data.x, data.y, network, penalty, self.epochs, shape.batch_size, seed, optimizer)
         blueprint = Blueprint(data.x_scaling, data.y_scaling, tau**-0.5 / spread, shape.samples)

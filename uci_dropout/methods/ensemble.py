@@ -70,6 +70,7 @@ class Ensemble:
     def candidates(self, training: TrainingSet, y_scaling: Scaling) -> list[Candidate]:
         rows = len(training.y)
         units = 60 if rows < 20_000 else 120
+        lr = LR_TIMES_UNITS / units
         batch_size = 64 if rows < 3000 else 128
         longest_epochs = 4000 * (rows / 500) ** 0.6 / math.ceil(rows / batch_size)
         views = {name: _view(name, training.x) for name in {each.view for each in self.regimes}}
@@ -80,11 +81,7 @@ class Ensemble:
         def candidate(regime: Regime) -> Candidate:
             x = xs[regime.view]
             sizes = x.shape[1], *[units] * self.hidden, 3 * self.components
-            options = {
-                "lr": LR_TIMES_UNITS / units,
-                "betas": BETAS,
-                "weight_decay": regime.weight_decay,
-            }
+            options = {"lr": lr, "betas": BETAS, "weight_decay": regime.weight_decay}
             fit = Fit(
                 x,
                 y,
@@ -97,9 +94,8 @@ class Ensemble:
                 scale_floor=floor,
                 weigh_by_scale=self.weigh_by_scale,
             )
-            return Candidate(
-                {"regime": regime.name}, views[regime.view], fit, None if self.calibrated else 1.0
-            )
+            noise = None if self.calibrated else 1.0
+            return Candidate({"regime": regime.name}, views[regime.view], fit, noise)
 
         return list(map(candidate, self.regimes))
 

@@ -13,11 +13,13 @@ from uci_dropout.optimizers import OptimizerSpace
 # Times 1 / a pilot's squared error. Dropout explains part of that error, so the best tau is higher.
 PILOT_FACTORS = (0.7, 1.4, 2.8)
 
+Values = tuple[float, ...]
+
 
 @dataclass(frozen=True)
 class Grid:
-    dropouts: tuple[float, ...]
-    taus: tuple[float, ...] | None  # None: a pilot fit on each set finds three
+    dropouts: Values
+    taus: Values | None  # None: a pilot fit on each set finds three
     optimizers: OptimizerSpace
     name: str = "grid"
 
@@ -45,9 +47,7 @@ class Grid:
             for options in self.optimizers.combinations()
         ]
 
-    def _find_taus(
-        self, sets: Sequence[TrainingSet], evaluate: Evaluate
-    ) -> list[tuple[float, ...]]:
+    def _find_taus(self, sets: Sequence[TrainingSet], evaluate: Evaluate) -> list[Values]:
         spreads = [float(Scaling.of(training.y).spread) for training in sets]
         pilots = evaluate([self._cells([spread**-2])[:1] for spread in spreads])
         errors = [
@@ -57,9 +57,8 @@ class Grid:
         return [tuple(factor / error**2 for factor in PILOT_FACTORS) for error in errors]
 
     def edges(self, training: TrainingSet, trials: Sequence[Trial], chosen: Choice) -> list[str]:
-        return listed_edges(
-            {name: [trial.choice[name] for trial in trials] for name in chosen}, chosen
-        )
+        axes = {name: [trial.choice[name] for trial in trials] for name in chosen}
+        return listed_edges(axes, chosen)
 
 
 def listed_edges(axes: Mapping[str, Sequence[Any]], chosen: Choice) -> list[str]:

@@ -1,7 +1,7 @@
 """What a method is given and what it returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from uci_dropout.engines.fit import Engine, Fit
 from uci_dropout.jobs import Outcome
 from uci_dropout.model import Predictor
-from uci_dropout.parallel import Workers
+from uci_dropout.parallel import Needs, Workers
 from uci_dropout.seeds import Seed
 
 Choice = dict[str, Any]  # dropout, tau, and the optimizer's options
@@ -21,12 +21,13 @@ class TrainingSet:
     y: np.ndarray
     seed: Seed
 
+    def __getitem__(self, rows: slice) -> "TrainingSet":
+        return TrainingSet(self.x[rows], self.y[rows], self.seed)
+
     def hold_out(self) -> tuple["TrainingSet", "TrainingSet"]:
         """The first four fifths to fit, and the rest to validate."""
         cut = int(0.8 * len(self.y))
-        return TrainingSet(self.x[:cut], self.y[:cut], self.seed), TrainingSet(
-            self.x[cut:], self.y[cut:], self.seed
-        )
+        return self[:cut], self[cut:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Selection:
 
 class Method(Protocol):
     @property
-    def holds_gil(self) -> bool: ...
+    def needs(self) -> Needs: ...
 
     def describe(self) -> dict[str, Any]:
         """Every setting that affects the results, as JSON can hold it."""
@@ -63,14 +64,3 @@ class Method(Protocol):
         """Compile what is needed, and let a user's code fail before any real work starts."""
 
     def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[Selection]: ...
-
-
-def workers_for(
-    method: Method, engines: tuple[Engine, ...], count: int, on_cluster: bool = False
-) -> Workers:
-    digests = [
-        value for name, value in method.describe().items() if name.endswith("_code") and value
-    ]
-    return replace(
-        Workers.of(engines, count, method.holds_gil, on_cluster), users_code="".join(digests)
-    )

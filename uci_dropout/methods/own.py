@@ -16,22 +16,22 @@ from uci_dropout.features import column_means, fill_empty
 from uci_dropout.imports import load_object, name_of
 from uci_dropout.methods.method import Selection, TrainingSet
 from uci_dropout.model import Model
-from uci_dropout.parallel import Workers
+from uci_dropout.parallel import Needs, Workers
 from uci_dropout.predictive import Mixture, from_samples
 from uci_dropout.seeds import Seed, seeding_globals
 
+PREDICT, PREDICT_SAMPLES = "predict(X, return_std=True)", "predict_samples(X)"
+
 
 class OwnMethod:
-    holds_gil = True
-
     def __init__(self, method: Any) -> None:
         """`method` is an estimator, a class or factory of one, or `file.py:name` for either."""
-        self.name = method if isinstance(method, str) else name_of(method)
+        self.name = name_of(method)
         self.source = load_object(method) if isinstance(method, str) else method
-        self._code = of_code(self.source)
+        self.needs = Needs(holds_gil=True, users_code=of_code(self.source))
 
     def describe(self) -> dict[str, Any]:
-        return {"method": self.name, "method_code": self._code}
+        return {"method": self.name, "method_code": self.needs.users_code}
 
     def rounds(self, training: TrainingSet) -> list[tuple[Fit, int]]:
         return []
@@ -52,13 +52,9 @@ def _new_estimator(source: Any) -> Any:
         estimator = source()
     else:  # a clone forgets whatever it was fitted on, which may have included test rows
         estimator = clone(source) if hasattr(source, "get_params") else copy.deepcopy(source)
-    if not (
-        hasattr(estimator, "fit")
-        and (hasattr(estimator, "predict") or hasattr(estimator, "predict_samples"))
-    ):
-        raise InputError(
-            "a model needs fit(X, y), and predict(X, return_std=True) or predict_samples(X)"
-        )
+    predicts = hasattr(estimator, "predict") or hasattr(estimator, "predict_samples")
+    if not (hasattr(estimator, "fit") and predicts):
+        raise InputError(f"a model needs fit(X, y), and {PREDICT} or {PREDICT_SAMPLES}")
     return estimator
 
 
@@ -83,39 +79,30 @@ class _Fitted:
         if isinstance(model := getattr(self.estimator, "model_", None), Model):
             return model.predict(x, self.estimator.engines_[0])  # our own: the whole mixture
         with _users_code(self.name, self.seed):
-            if hasattr(self.estimator, "predict_samples"):
-                call, answer = "predict_samples(X)", self.estimator.predict_samples(x)
+            if has_samples := hasattr(self.estimator, "predict_samples"):
+                answer = self.estimator.predict_samples(x)
             else:
-                call, answer = (
-                    "predict(X, return_std=True)",
-                    self.estimator.predict(x, return_std=True),
-                )
-            means, scales = _checked(f"{self.name}: {call}", answer, len(x))
-        return from_samples(means, scales)
+                answer = self.estimator.predict(x, return_std=True)
+            return from_samples(*_checked(self.name, answer, len(x), has_samples))
 
 
-def _checked(call: str, answer: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+def _checked(name: str, answer: Any, rows: int, has_samples: bool) -> tuple[np.ndarray, np.ndarray]:
     """Means as rows x samples, and scales as rows x 1 or the same."""
+    call = f"{name}: {PREDICT_SAMPLES if has_samples else PREDICT}"
     if not (isinstance(answer, tuple | list) and len(answer) == 2):
         raise InputError(f"{call} must return a pair: the predictions and their noise scale")
     means, scales = (np.asarray(part, float) for part in answer)
-    has_samples = "predict_samples" in call
-    if not (
-        means.ndim == 2 and len(means) == rows and means.size
-        if has_samples
-        else means.shape in ((rows,), (rows, 1))
-    ):
-        wanted = f"({rows}, samples)" if has_samples else f"({rows},)"
+    if has_samples:
+        fits, wanted = means.ndim == 2 and len(means) == rows and means.size, f"({rows}, samples)"
+    else:
+        fits, wanted = means.shape in ((rows,), (rows, 1)), f"({rows},)"
+    if not fits:
         raise InputError(f"{call} returned predictions of shape {means.shape}, not {wanted}")
     means = means.reshape(rows, -1)
-    if scales.shape not in ((), (rows,), (rows, 1), means.shape):
-        raise InputError(
-            f"{call} returned scales of shape {scales.shape}, not one number or ({rows},)"
-        )
-    if (scales <= 0).any():
-        raise InputError(
-            f"{call} returned a scale of {np.nanmin(scales):g}; scales must be above 0"
-        )
+    if (shape := scales.shape) not in ((), (rows,), (rows, 1), means.shape):
+        raise InputError(f"{call} returned scales of shape {shape}, not one number or ({rows},)")
+    if (least := np.fmin.reduce(scales, None)) <= 0:
+        raise InputError(f"{call} returned a scale of {least:g}; scales must be above 0")
     return means, scales.reshape(rows, -1) if scales.ndim else np.full((rows, 1), scales)
 
 

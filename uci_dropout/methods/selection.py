@@ -22,7 +22,7 @@ from uci_dropout.methods.method import Choice, Selection, TrainingSet, Trial
 from uci_dropout.metrics import rms
 from uci_dropout.model import Blueprint
 from uci_dropout.optimizers import OptimizerSpace
-from uci_dropout.parallel import Workers
+from uci_dropout.parallel import Needs, Task, Workers
 from uci_dropout.predictive import Mixture
 from uci_dropout.seeds import Seed, Stage
 
@@ -60,12 +60,15 @@ class Design(Protocol):
 @dataclass(frozen=True, eq=False)
 class _Validated:
     candidate: Candidate
-    trial: Trial
-    noise: float = 1.0
-    mixture: Mixture | None = None  # of the held-out rows, with that noise; None if it diverged
+    outcome: Outcome
+    noise: float
+    mixture: Mixture | None  # of the held-out rows, with that noise; None if it diverged
 
 
-class _Task:
+_Verdict = tuple[float, Mixture, dict[str, float]] | None  # a noise, its mixture and the scores
+
+
+class _Contest:
     """One training set's way through the selection."""
 
     def __init__(self, design: Design, training: TrainingSet) -> None:
@@ -96,7 +99,8 @@ class _Task:
     def held_y(self) -> np.ndarray:
         return np.concatenate([self.training.y[held] for _, held in self.folds])
 
-    def check(self, outcomes: Sequence[Outcome], candidate: Candidate) -> partial[Any]:
+    def check(self, candidate: Candidate, outcomes: Sequence[Outcome]) -> Task[_Verdict]:
+        """The work of scoring a candidate's folds."""
         models = [outcome.model for outcome in outcomes]
         parts = list(zip(models, (self.training.x[held] for _, held in self.folds), strict=True))
         return partial(_validate, parts, self.held_y, candidate.noise, self.floor)
@@ -115,9 +119,8 @@ class _Task:
         mixtures, y = [each.mixture for each in usable if each.mixture], self.held_y
         if not mixtures:
             return []
-        picked = validation.pick_members(
-            np.array([each.log_density(y) for each in mixtures]), self.design.members
-        )
+        log_densities = np.array([each.log_density(y) for each in mixtures])
+        picked = validation.pick_members(log_densities, self.design.members)
         factor = 1.0
         if len(picked) > 1 and usable[0].candidate.noise is None:
             # Members that disagree widen the mixture, so their own noise can shrink.
@@ -135,10 +138,10 @@ def _validate(
     floor: float,
     engine: Engine,
     tick: Tick,
-) -> tuple[float, Mixture, dict[str, float]] | None:
+) -> _Verdict:
     if not all(model for model, _ in parts):
         return None
-    mixture = validation.predict_folds(parts, engine, tick)
+    mixture = validation.predict_folds(parts, engine)
     with np.errstate(all="ignore"):
         noise = noise or validation.calibrate(mixture, y, floor)
         mixture = validation.rescaled(mixture, noise, floor)
@@ -151,66 +154,58 @@ class Selected:
     design: Design
 
     @property
-    def holds_gil(self) -> bool:
-        return self.design.optimizers.holds_gil
+    def needs(self) -> Needs:
+        return self.design.optimizers.needs
 
     def describe(self) -> dict[str, Any]:
         return self.design.describe()
 
     def rounds(self, training: TrainingSet) -> list[tuple[Fit, int]]:
         """The members are not known yet, so they count as the longest candidate."""
-        task = _Task(self.design, training)
-        searches = [(jobs[0].fit, len(jobs)) for jobs in task.search_jobs() if jobs]
-        longest = max((each.fit for each in task.candidates), key=lambda fit: fit.work)
+        contest = _Contest(self.design, training)
+        searches = [(jobs[0].fit, len(jobs)) for jobs in contest.search_jobs() if jobs]
+        longest = max((each.fit for each in contest.candidates), key=lambda fit: fit.work)
         return [*searches, (longest, self.design.members)]
 
     def rehearse(self, training: TrainingSet, engine: Engine) -> None:
-        few = TrainingSet(training.x[:20], training.y[:20], training.seed)
-        self.design.optimizers.rehearse(_Task(self.design, few).candidates[0].fit, engine)
+        self.design.optimizers.rehearse(
+            _Contest(self.design, training[:20]).candidates[0].fit, engine
+        )
 
     def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[Selection]:
-        tasks = [_Task(self.design, training) for training in sets]
-        validated = self._search(tasks, workers)
-        refits = [task.refit_jobs(each) for task, each in zip(tasks, validated, strict=True)]
-        outcomes = iter(workers.train([job for jobs in refits for _, job in jobs]))
+        contests = [_Contest(self.design, training) for training in sets]
+        validated = self._search(contests, workers)
+        refits = [
+            contest.refit_jobs(each) for contest, each in zip(contests, validated, strict=True)
+        ]
+        trained = workers.train_lists([[job for _, job in each] for each in refits])
         return [
-            _selection(
-                [(candidate, next(outcomes)) for candidate, _ in jobs],
-                [each.trial for each in tried],
-            )
-            for jobs, tried in zip(refits, validated, strict=True)
+            _selection([candidate for candidate, _ in picked], outcomes, tried)
+            for picked, outcomes, tried in zip(refits, trained, validated, strict=True)
         ]
 
-    def _search(self, tasks: Sequence[_Task], workers: Workers) -> list[list[_Validated]]:
-        entries = [
-            (task, candidate, jobs)
-            for task in tasks
-            for candidate, jobs in zip(task.candidates, task.search_jobs(), strict=True)
-            if jobs
-        ]
-        trained = iter(workers.train([job for _, _, jobs in entries for job in jobs]))
-        outcomes = [[next(trained) for _ in jobs] for _, _, jobs in entries]
-        checks = [
-            task.check(each, candidate)
-            for (task, candidate, _), each in zip(entries, outcomes, strict=True)
-        ]
-        found: dict[_Task, list[_Validated]] = {task: [] for task in tasks}
-        for (task, candidate, _), (first, *_), result in zip(
-            entries, outcomes, workers.run(checks), strict=True
-        ):
-            noise, mixture, scores = result or (1.0, None, {})
-            trial = Trial(
-                candidate.choice, Outcome(first.model if result else None, first.losses, scores)
-            )
-            found[task].append(_Validated(candidate, trial, noise, mixture))
+    def _search(self, contests: Sequence[_Contest], workers: Workers) -> list[list[_Validated]]:
+        searching = [contest for contest in contests if contest.folds]
+        entries = [(contest, each) for contest in searching for each in contest.candidates]
+        jobs = [each for contest in searching for each in contest.search_jobs()]
+        trained = list(zip(entries, workers.train_lists(jobs), strict=True))
+        verdicts = workers.run([contest.check(each, folds) for (contest, each), folds in trained])
+        found: dict[_Contest, list[_Validated]] = {contest: [] for contest in contests}
+        for ((contest, candidate), (first, *_)), verdict in zip(trained, verdicts, strict=True):
+            noise, mixture, scores = verdict or (1.0, None, {})
+            outcome = Outcome(first.model if verdict else None, first.losses, scores)
+            found[contest].append(_Validated(candidate, outcome, noise, mixture))
         return list(found.values())
 
 
-def _selection(members: Sequence[tuple[Candidate, Outcome]], trials: Sequence[Trial]) -> Selection:
-    survivors = [(candidate, outcome) for candidate, outcome in members if outcome.model]
+def _selection(
+    members: Sequence[Candidate], outcomes: Sequence[Outcome], validated: Sequence[_Validated]
+) -> Selection:
+    trials = [Trial(each.candidate.choice, each.outcome) for each in validated]
+    survivors = [pair for pair in zip(members, outcomes, strict=True) if pair[1].model]
     if len(survivors) <= len(members) / 2:
         return Selection(None, trials=trials)
-    models = [outcome.model for _, outcome in survivors if outcome.model]
+    models = [outcome.model for outcome in outcomes if outcome.model]
     model = replace(models[0], members=tuple(member for each in models for member in each.members))
     candidate, outcome = survivors[0]
     if len(members) == 1:

@@ -10,11 +10,12 @@ import numpy as np
 from uci_dropout import fingerprint
 from uci_dropout.datasets import Dataset
 from uci_dropout.datasets.cells import as_numbers
-from uci_dropout.datasets.tables import Layout, read_table
+from uci_dropout.datasets.sheet import Layout
+from uci_dropout.datasets.tables import read_table
 from uci_dropout.engines.fit import Engine, Fit
 from uci_dropout.errors import InputError
 from uci_dropout.methods.method import Selection, TrainingSet
-from uci_dropout.parallel import Workers
+from uci_dropout.parallel import Needs, Workers
 from uci_dropout.predictive import Mixture, from_samples
 
 COLUMNS = ("split", "row", "mean", "std")
@@ -23,7 +24,7 @@ COLUMNS = ("split", "row", "mean", "std")
 class Submitted:
     """A line for each test row of a split, or equally many for each: an equal mixture."""
 
-    holds_gil = False
+    needs = Needs()
 
     def __init__(self, path: Path, dataset: Dataset) -> None:
         table = read_table(path, Layout(), COLUMNS)
@@ -33,10 +34,7 @@ class Submitted:
             ("std", std <= 0),
             ("split", ~np.isin(split, range(len(dataset.splits)))),
         ):
-            if wrong.any():
-                raise InputError(
-                    f"{table.where(name, int(wrong.argmax()))} is empty or out of range"
-                )
+            table.refuse(name, wrong, "is empty or out of range")
         self._path, self._digest = path, fingerprint.of_arrays(columns)
         self._splits = {}
         for number in np.unique(split).astype(int).tolist():
@@ -62,9 +60,7 @@ class Submitted:
     def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[Selection]:
         numbers = [training.seed[1] for training in sets]
         for number in set(numbers) - self._splits.keys():
-            raise InputError(
-                f"{self._path} has no split {number}; name those that it has with --splits"
-            )
+            raise InputError(f"{self._path} has no split {number}; name its splits with --splits")
         workers.tick(len(sets))
         return [Selection(self._splits[number]) for number in numbers]
 

@@ -38,31 +38,19 @@ class Tuned:
         inputs, shape = Scaling.of(training.x), self.architecture
         x, y = inputs.apply(training.x), y_scaling.apply(training.y)[:, None]
         noise = self.tau and self.tau**-0.5 / float(y_scaling.spread)
+        axes = self.dropouts, self.epochs or self._lengths(len(x)), self.optimizers.combinations()
         found = []
-        for dropout, epochs, options in product(
-            self.dropouts, self.epochs or self._lengths(len(x)), self.optimizers.combinations()
-        ):
+        for dropout, epochs, options in product(*axes):
             # Dropping a feature moves a prediction by more than the noise of a precise target.
             network = shape.network(x.shape[1], 0.0, dropout)
             penalty = shape.penalty(dropout, len(x), tau=1.0)  # the target's own units play no part
-            fit = Fit(
-                x,
-                y,
-                network,
-                penalty,
-                epochs,
-                shape.batch_size,
-                training.seed,
-                self.optimizers.build(options),
-            )
-            found.append(
-                Candidate({"dropout": dropout, "epochs": epochs, **options}, inputs, fit, noise)
-            )
+            optimizer = self.optimizers.build(options)
+            fit = Fit(x, y, network, penalty, epochs, shape.batch_size, training.seed, optimizer)
+            choice = {"dropout": dropout, "epochs": epochs, **options}
+            found.append(Candidate(choice, inputs, fit, noise))
         return found
 
     def _lengths(self, rows: int) -> list[int]:
-        fewest, most = LONGEST_EPOCHS
-        longest = min(
-            max(LONGEST_STEPS // math.ceil(rows / self.architecture.batch_size), fewest), most
-        )
+        (fewest, most), batches = LONGEST_EPOCHS, math.ceil(rows / self.architecture.batch_size)
+        longest = min(max(LONGEST_STEPS // batches, fewest), most)
         return sorted({math.ceil(longest / factor) for factor in SHORTER})

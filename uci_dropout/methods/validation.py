@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from uci_dropout.engines.fit import Engine, Tick
+from uci_dropout.engines.fit import Engine
 from uci_dropout.model import Predictor
 from uci_dropout.predictive import Mixture, stack_rows
 from uci_dropout.seeds import Seed, Stream, generator
@@ -25,9 +25,7 @@ def folds(rows: int, seed: Seed) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(np.delete(order, slice(i, i + size)), order[i : i + size]) for i in starts]
 
 
-def predict_folds(
-    parts: Sequence[tuple[Predictor, np.ndarray]], engine: Engine, tick: Tick
-) -> Mixture:
+def predict_folds(parts: Sequence[tuple[Predictor, np.ndarray]], engine: Engine) -> Mixture:
     """Each fold's model on its own held-out rows, end to end."""
     with np.errstate(all="ignore"):
         return stack_rows([block for model, x in parts for block in model.predict(x, engine)])
@@ -63,13 +61,6 @@ def pick_members(log_densities: np.ndarray, count: int) -> list[int]:
 
 def blend(mixtures: Sequence[Mixture]) -> Mixture:
     """The equal mixture of some that share their rows and units."""
-    parts = [
-        np.broadcast_arrays(
-            each.means,
-            each.scales,
-            np.float32(1 / each.means.shape[1]) if each.weights is None else each.weights,
-        )
-        for each in mixtures
-    ]
+    parts = [each.components() for each in mixtures]
     means, scales, weights = (np.hstack(each) for each in zip(*parts, strict=True))
     return replace(mixtures[0], means=means, scales=scales, weights=weights / len(mixtures))

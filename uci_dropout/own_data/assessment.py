@@ -1,5 +1,6 @@
 """How well an estimator does on rows it has not seen, beside a linear model."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.linear_model import BayesianRidge
 from uci_dropout import metrics
 from uci_dropout.errors import require_seed
 from uci_dropout.features import Scaling
-from uci_dropout.predictive import from_samples
+from uci_dropout.predictive import Mixture, from_samples
 from uci_dropout.report.formats import Table, as_text
 from uci_dropout.seeds import Stream, generator
 from uci_dropout.store import Record
@@ -23,38 +24,29 @@ def held_out_scores(name: str, estimator: Any, x: np.ndarray, y: np.ndarray, see
     x_rest, y_rest = x[rest], y[rest]
     estimator.fit(x_rest, y_rest)
 
-    x_scaling, y_scaling = Scaling.of(x_rest), Scaling.of(y_rest)
-    linear = BayesianRidge().fit(x_scaling.standardise(x_rest), y_scaling.standardise(y_rest))
-    mean, std = linear.predict(x_scaling.standardise(x[held]), return_std=True)
-    blocks = {
+    predictions = {
         name: estimator.model_.predict(x[held], estimator.engines_[0]),
-        "linear": from_samples(
-            (y_scaling.centre + y_scaling.spread * mean)[:, None], y_scaling.spread * std[:, None]
-        ),
+        "linear": _linear(x_rest, y_rest, x[held]),
     }
-    scores = {
-        model: metrics.scores(metrics.describe_rows(each, y[held], random))
-        for model, each in blocks.items()
-    }
-    return {
-        "held_out_rows": len(held),
-        "scores": {
-            model: {metric: each[metric] for metric in SHOWN} for model, each in scores.items()
-        },
-    }
+    scores = {}
+    for model, blocks in predictions.items():
+        found = metrics.scores(metrics.describe_rows(blocks, y[held], random))
+        scores[model] = {metric: found[metric] for metric in SHOWN}
+    return {"held_out_rows": len(held), "scores": scores}
+
+
+def _linear(x: np.ndarray, y: np.ndarray, new_x: np.ndarray) -> Iterator[Mixture]:
+    inputs, target = Scaling.of(x), Scaling.of(y)
+    ridge = BayesianRidge(copy_X=False).fit(inputs.standardise(x), target.standardise(y))
+    mean, std = ridge.predict(inputs.standardise(new_x), return_std=True)
+    return from_samples(target.centre + target.spread * mean[:, None], target.spread * std[:, None])
 
 
 def render_scores(found: Record) -> str:
+    header = ["model", *(metrics.LABELS[metric] for metric in SHOWN)]
     rows = [
         [model, *(f"{value:.4g}" for value in each.values())]
         for model, each in found["scores"].items()
     ]
-    header = ["model", *(metrics.LABELS[metric] for metric in SHOWN)]
-    return as_text(
-        Table(
-            header,
-            {"": rows},
-            f"On {found['held_out_rows']} held-out rows. "
-            "The saved model is then fitted on all rows.",
-        )
-    )
+    caption = f"On {found['held_out_rows']} held-out rows. The saved model is fitted on all rows."
+    return as_text(Table(header, {"": rows}, caption))

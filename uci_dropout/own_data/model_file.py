@@ -47,18 +47,10 @@ def load(path: Path) -> SavedModel:
         description = json.loads(str(arrays["description"]))
         version = description["format"]
         if version == FORMAT:
-            saved: SavedModel = _decode(description["contents"], arrays)
+            saved: SavedModel = _decode(description["contents"], arrays, {})
             _check(saved)
             return saved
-    except (
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        IndexError,
-        EOFError,
-        BadZipFile,
-    ) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, EOFError, BadZipFile) as error:
         raise InputError(f"{path} is damaged, or is not a model that `fit` wrote") from error
     raise InputError(f"{path} has format {version}; this version reads format {FORMAT}")
 
@@ -68,24 +60,23 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         parts = {field.name: _encode(getattr(value, field.name), arrays) for field in fields(value)}
         return {"kind": type(value).__name__, "fields": parts}
     if isinstance(value, np.ndarray):
-        name = next(
-            (name for name, array in arrays.items() if array is value), f"array{len(arrays)}"
-        )
+        known = (name for name, array in arrays.items() if array is value)
+        name = next(known, f"array{len(arrays)}")
         arrays[name] = value
         return {"array": name}
     return [_encode(item, arrays) for item in value] if isinstance(value, tuple) else value
 
 
-def _decode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+def _decode(value: Any, arrays: dict[str, np.ndarray], built: dict[str, Any]) -> Any:
+    """Equal parts are `built` once, so that members which shared their inputs still do."""
     if isinstance(value, list):
-        return tuple(_decode(item, arrays) for item in value)
+        return tuple(_decode(item, arrays, built) for item in value)
     if not isinstance(value, dict):
         return value
     if "array" in value:
         return arrays[value["array"]]
-    return _KINDS[value["kind"]](
-        **{name: _decode(part, arrays) for name, part in value["fields"].items()}
-    )
+    parts = {name: _decode(part, arrays, built) for name, part in value["fields"].items()}
+    return built.setdefault(json.dumps(value), _KINDS[value["kind"]](**parts))
 
 
 def _check(saved: SavedModel) -> None:
@@ -93,8 +84,7 @@ def _check(saved: SavedModel) -> None:
     row = np.zeros((1, sum(column.width for column in saved.columns)))
     for member in saved.model.members:
         sizes = member.network.sizes
-        fits = member.inputs.apply(row).shape[1] == sizes[0] and member.weights.shape == (
-            member.network.size,
-        )
+        shapes = member.inputs.apply(row).shape, member.weights.shape
+        fits = shapes == ((1, sizes[0]), (member.network.size,))
         if not (fits and len(sizes) > 2 and min(*sizes, saved.model.passes) > 0):
             raise ValueError("the sizes disagree")

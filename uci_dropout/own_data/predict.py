@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from uci_dropout.datasets.columns import encode
-from uci_dropout.datasets.own import FARTHEST, first_features
-from uci_dropout.datasets.tables import Layout, Sheet, key, read_table
+from uci_dropout.datasets.columns import encode, first_features
+from uci_dropout.datasets.own import FARTHEST
+from uci_dropout.datasets.sheet import Layout, Sheet, key
+from uci_dropout.datasets.tables import read_table
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.errors import InputError
 from uci_dropout.features import View
 from uci_dropout.own_data.model_file import SavedModel
-from uci_dropout.report.formats import csv_cell
+from uci_dropout.predictive import Mixture
+from uci_dropout.report.escaping import csv_cell
 from uci_dropout.rowwise import central_levels, predict_rows
 
 OUTPUTS = ("mean", "std", "lower", "upper")
@@ -29,19 +31,15 @@ def predict_table(
     table = read_table(path, layout, [*keep, *(column.name for column in saved.columns)], texts)
     x = encode(table, saved.columns)
     _require_in_reach(saved, table, x)
+
+    def summarise(mixture: Mixture, rows: slice) -> np.ndarray:
+        return np.column_stack([mixture.mean(), mixture.std(), mixture.quantiles(levels)])
+
     values = np.empty((0, len(OUTPUTS)))
     if len(x):
-        values = predict_rows(
-            saved.model,
-            x,
-            lambda mixture, _: np.c_[mixture.mean(), mixture.std(), mixture.quantiles(levels)],
-            (FusedEngine(),),
-            jobs,
-        )
-    kept = {
-        csv_cell(table.titles[key(name)]): table[name].map(csv_cell).to_numpy() for name in keep
-    }
-    return pd.DataFrame({**kept, **dict(zip(OUTPUTS, values.T, strict=True))})
+        values = predict_rows(saved.model, x, summarise, (FusedEngine(),), jobs)
+    kept = {table.titles[key(name)]: table[name].map(csv_cell).to_numpy() for name in keep}
+    return pd.DataFrame(kept | dict(zip(OUTPUTS, values.T, strict=True))).rename(columns=csv_cell)
 
 
 def _require_in_reach(saved: SavedModel, table: Sheet, x: np.ndarray) -> None:
@@ -49,9 +47,4 @@ def _require_in_reach(saved: SavedModel, table: Sheet, x: np.ndarray) -> None:
     scaling = inputs.scaling if isinstance(inputs, View) else inputs
     for column, i in zip(saved.columns, first_features(saved.columns), strict=True):
         far = np.abs(x[:, i] - scaling.centre[i]) > FARTHEST * scaling.spread[i]
-        if far.any():
-            position = int(far.argmax())
-            raise InputError(
-                f"{table.where(column.name, position)}: "
-                f"{x[position, i]:g} is over a million deviations from the training rows"
-            )
+        table.refuse(column.name, far, "is over a million deviations from the training rows")

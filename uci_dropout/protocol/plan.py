@@ -10,9 +10,10 @@ from uci_dropout.datasets import Dataset, catalogue
 from uci_dropout.engines.choice import choose
 from uci_dropout.engines.fit import Engine, Fit
 from uci_dropout.errors import InputError, as_list, require_seed, require_whole
+from uci_dropout.files import require_writable
 from uci_dropout.methods.method import Method, TrainingSet
 from uci_dropout.protocol.settings import Settings
-from uci_dropout.store import Record, Run, require_writable
+from uci_dropout.store import Record, Run
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def make_plans(datasets: Sequence[Dataset], settings: Settings, execution: Execu
     for dataset in datasets:
         if own := [split for split in splits if split < len(dataset.splits)]:
             plans.append(_plan(dataset, settings, execution, own))
-    require_writable(Path(execution.out))
+    require_writable(Path(execution.out), f"runs to {execution.out}", create=True)
     return plans
 
 

@@ -1,7 +1,6 @@
 """What is stored for a finished split."""
 
 import platform
-import sys
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -11,7 +10,7 @@ import numpy as np
 
 import uci_dropout
 from uci_dropout import metrics
-from uci_dropout.methods.method import Choice, Selection
+from uci_dropout.methods.method import Choice, Selection, Trial
 from uci_dropout.optimizers import plain
 from uci_dropout.protocol.plan import Plan
 from uci_dropout.store import Record
@@ -29,30 +28,22 @@ def split_record(
         "scores": metrics.scores(rows) if rows else {},
         "chosen": _plain(selection.chosen),
         "edges": list(selection.edges),
-        "trials": [
-            {
-                "choice": _plain(trial.choice),
-                "diverged": trial.outcome.model is None,
-                **trial.outcome.scores,
-            }
-            for trial in selection.trials
-        ],
+        "trials": list(map(_trial_record, selection.trials)),
         "fits": plan.fits,
         "train_rows": len(train),
         "test_rows": len(test),
         "machine": machine,
     }
     epochs, losses = _thin(selection.losses)
-    curves = np.reshape(
-        [_thin(trial.outcome.losses) for trial in selection.trials], (-1, 2, POINTS)
-    )
-    arrays = {
-        "epoch": epochs,
-        "loss": losses,
-        "trial_epoch": curves[:, 0],
-        "trial_loss": curves[:, 1],
-    }
-    return record, {"row": test, **(rows or {}), **arrays}
+    thinned = [_thin(trial.outcome.losses) for trial in selection.trials]
+    curves = np.reshape(thinned, (-1, 2, POINTS))
+    arrays = {"row": test, **(rows or {}), "epoch": epochs, "loss": losses}
+    return record, arrays | {"trial_epoch": curves[:, 0], "trial_loss": curves[:, 1]}
+
+
+def _trial_record(trial: Trial) -> Record:
+    diverged = trial.outcome.model is None
+    return {"choice": _plain(trial.choice), "diverged": diverged, **trial.outcome.scores}
 
 
 def _plain(choice: Choice) -> Record:
@@ -75,13 +66,14 @@ def describe_machine(device: str) -> Record:
     for package in ("numpy", "scipy", "numba", "torch", "triton", "optuna", "scikit-learn"):
         with suppress(PackageNotFoundError):
             versions[package] = version(package)
-    processor = (
-        _cpu_name() if device == "cpu" else sys.modules["torch"].cuda.get_device_name(device)
-    )
-    return {"processor": processor, "system": platform.system(), "versions": versions}
+    return {"processor": _processor(device), "system": platform.system(), "versions": versions}
 
 
-def _cpu_name() -> str:
+def _processor(device: str) -> str:
+    if device != "cpu":
+        import torch
+
+        return torch.cuda.get_device_name(device)
     with suppress(OSError):
         for line in Path("/proc/cpuinfo").read_text().splitlines():
             if line.startswith("model name"):

@@ -11,8 +11,8 @@ import numpy as np
 
 from uci_dropout import parallel
 from uci_dropout.engines.fit import Engine, Tick
+from uci_dropout.errors import counted
 from uci_dropout.jobs import describe
-from uci_dropout.methods.method import workers_for
 from uci_dropout.metrics import Rows
 from uci_dropout.model import Predictor
 from uci_dropout.parallel import Workers
@@ -32,10 +32,8 @@ def execute(plans: Sequence[Plan], execution: Execution, progress: Progress) -> 
         count = parallel.count(execution.jobs)
         if execution.scheduler and any(plan.todo for plan in plans):
             count = stack.enter_context(parallel.cluster(execution.scheduler))
-        teams = [
-            workers_for(plan.method, plan.engines, count, bool(execution.scheduler))
-            for plan in plans
-        ]
+        on_cluster = bool(execution.scheduler)
+        teams = [Workers.of(plan.engines, count, plan.method.needs, on_cluster) for plan in plans]
         for plan, workers in zip(plans, teams, strict=True):
             if plan.todo:
                 plan.method.rehearse(plan.training_set(plan.todo[0]), plan.engines[0])
@@ -58,16 +56,12 @@ def _scaled(advance: Tick, work_per_step: float, steps: float) -> None:
 
 def _announcement(plan: Plan, workers: Workers) -> str:
     reused = len(plan.splits) - len(plan.todo)
-    parts = [f"reusing {_count(reused, 'split')} stored in {plan.run.folder}"] if reused else []
+    parts = [f"reusing {counted(reused, 'split')} stored in {plan.run.folder}"] if reused else []
     if plan.todo:
         epochs = plan.run.key["settings"].get("epochs")
-        fits = f"{_count(len(plan.todo), 'split')}, {_count(plan.fits * len(plan.todo), 'fit')}"
+        fits = f"{counted(len(plan.todo), 'split')}, {counted(plan.fits * len(plan.todo), 'fit')}"
         parts.append(f"{f'{epochs} epochs, ' if epochs else ''}{fits}, {workers}")
     return f"{plan.dataset.name} ({plan.name}): {'; '.join(parts)}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _run_wave(plan: Plan, splits: Sequence[int], workers: Workers) -> None:
@@ -77,19 +71,15 @@ def _run_wave(plan: Plan, splits: Sequence[int], workers: Workers) -> None:
 
     # Test labels come into play here, after every choice has been made.
     tests = [plan.dataset.splits[split].test for split in splits]
-    scored = workers.run(
-        [
-            partial(
-                _score, selection.model, plan.dataset.x[test], plan.dataset.y[test], training.seed
-            )
-            for selection, test, training in zip(selections, tests, sets, strict=True)
-        ]
-    )
-    seconds = (time.perf_counter() - began) / len(splits)
+    x, y = plan.dataset.x, plan.dataset.y
+    tasks = [
+        partial(_score, selection.model, x[test], y[test], training.seed)
+        for selection, test, training in zip(selections, tests, sets, strict=True)
+    ]
+    scored = workers.run(tasks)
+    timing = {"seconds": (time.perf_counter() - began) / len(splits)}
     for split, selection, (rows, machine) in zip(splits, selections, scored, strict=True):
-        plan.run.save_split(
-            *split_record(plan, split, selection, rows, {**machine, "seconds": seconds})
-        )
+        plan.run.save_split(*split_record(plan, split, selection, rows, machine | timing))
 
 
 def _score(

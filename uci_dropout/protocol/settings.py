@@ -29,6 +29,7 @@ from uci_dropout.optimizers import OptimizerSpace
 from uci_dropout.schedules import Schedule
 
 SEARCHES = ("grid", "paper", "bayesopt")
+METHODS = ("dropout", "ensemble", "module:name", "file.py:name")
 Numbers = float | Sequence[float] | None
 
 
@@ -60,24 +61,20 @@ class Settings:
     def method_for(self, dataset: Dataset) -> Method:
         if self.predictions is None and self.method == "dropout":
             return self._dropout(dataset)
-        for name in self._changes().keys() - {
-            "seed",
-            "predictions" if self.predictions else "method",
-        }:
+        own = "predictions" if self.predictions else "method"
+        for name in self._changes().keys() - {"seed", own}:
             kind = "predictions from a file" if self.predictions else f"method {self._method_name}"
             raise InputError(f"{name.replace('_', '-')} is not a setting of {kind}")
         if self.predictions is not None:
             from uci_dropout.methods.submitted import Submitted  # needs pandas
 
             return Submitted(Path(self.predictions), dataset)
+        if isinstance(self.method, Ensemble):  # another recipe, for an ablation
+            return Selected(self.method)
         if isinstance(self.method, str) and ":" not in self.method:
-            require_choice(
-                "method", self.method, ("dropout", "ensemble", "module:name", "file.py:name")
-            )
+            require_choice("method", self.method, METHODS)
             return Selected(Ensemble())
-        return (
-            Selected(self.method) if isinstance(self.method, Ensemble) else OwnMethod(self.method)
-        )
+        return OwnMethod(self.method)
 
     def _dropout(self, dataset: Dataset) -> Dropout:
         require_choice("search", self.search, SEARCHES)
@@ -92,13 +89,8 @@ class Settings:
         )
         self._optimizers.require_network(architecture.hidden + 1, self.activation)
         epochs = dataset.base_epochs * require_whole("epochx", self.epochx, 1, 100_000)
-        return Dropout(
-            self._search_for(dataset),
-            self._optimizers,
-            architecture,
-            epochs,
-            unit_free_prior=dataset.taus is None,
-        )
+        search, unit_free_prior = self._search_for(dataset), dataset.taus is None
+        return Dropout(search, self._optimizers, architecture, epochs, unit_free_prior)
 
     @property
     def _method_name(self) -> str:
@@ -115,14 +107,13 @@ class Settings:
         return "-".join(re.sub(r"[^\w.-]+", "_", re.sub(r"[][(){}':]", "", part)) for part in parts)
 
     def _changes(self) -> dict[str, Any]:
-        pairs = ((field, getattr(self, field.name)) for field in fields(self))
-        return {
-            field.name: value
-            for field, value in pairs
-            if not (
-                value is None or (isinstance(value, str | int | float) and value == field.default)
-            )
-        }
+        changes = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            is_plain = isinstance(value, str | int | float | None)  # an array has no plain ==
+            if not (is_plain and value in (None, field.default)):
+                changes[field.name] = value
+        return changes
 
     @cached_property
     def _optimizers(self) -> OptimizerSpace:
@@ -139,17 +130,14 @@ class Settings:
                 raise InputError("bayesopt searches log dropout, so its range cannot start at 0")
             trials = 12 if self.trials is None else require_whole("trials", self.trials, 1, 1000)
             dropout_range = (dropouts[0], dropouts[-1]) if dropouts else DROPOUT_RANGE
-            return BayesOpt(
-                dropout_range, (taus[0], taus[-1]) if taus else None, self._optimizers, trials
-            )
+            tau_range = (taus[0], taus[-1]) if taus else None
+            return BayesOpt(dropout_range, tau_range, self._optimizers, trials)
         if self.trials is not None:
             raise InputError("trials is a setting of the bayesopt search only")
         if self.search == "grid":
             return Grid(dropouts or dataset.dropouts, taus or dataset.taus, self._optimizers)
         if dropouts or taus:
-            raise InputError(
-                "the paper search replays a recorded dropout and tau; use grid to set your own"
-            )
+            raise InputError("the paper search replays a recorded dropout and tau; use grid")
         recorded = _recorded(dataset)
         return Grid((recorded.dropout,), (recorded.tau,), self._optimizers, "paper")
 

@@ -13,10 +13,9 @@ from scipy.special import stdtrit
 
 from uci_dropout.errors import InputError
 from uci_dropout.metrics import LABELS
-from uci_dropout.report.estimate import rounded
+from uci_dropout.report.estimate import rounded, two_sided_p
 from uci_dropout.report.formats import RENDERERS, Row, Table, as_csv
 from uci_dropout.report.protocol_text import describe_protocol
-from uci_dropout.report.published import two_sided_p
 from uci_dropout.report.result import Result
 from uci_dropout.store import to_json
 
@@ -48,15 +47,10 @@ def pair_up(a: Sequence[Result], b: Sequence[Result]) -> list[tuple[Result, Resu
     """The datasets and the splits that both have finished."""
     pairs = []
     for first, second in ((x, y) for x in a for y in b if x.dataset == y.dataset):
-        for what in ("data", "split"):
-            if (
-                first.run.key["dataset"][f"{what}_digest"]
-                != second.run.key["dataset"][f"{what}_digest"]
-            ):
-                kind = "data" if what == "data" else "splits"
-                raise InputError(
-                    f"{first.name} and {second.name} ran {first.dataset} on different {kind}"
-                )
+        for what, digest in first.digests.items():
+            if digest != second.digests[what]:
+                both = f"{first.name} and {second.name}"
+                raise InputError(f"{both} ran {first.dataset} on different {what}")
         if shared := [split for split in first.records if split in second.records]:
             pairs.append((first.only(shared), second.only(shared)))
     if not pairs:
@@ -66,10 +60,8 @@ def pair_up(a: Sequence[Result], b: Sequence[Result]) -> list[tuple[Result, Resu
 
 def compare(pairs: Sequence[tuple[Result, Result]], metric: str) -> list[Comparison]:
     found = [_compare(a, b, metric) for a, b in pairs]
-    return [
-        replace(each, holm_p=p)
-        for each, p in zip(found, holm([each.p for each in found]), strict=True)
-    ]
+    adjusted = holm([each.p for each in found])
+    return [replace(each, holm_p=p) for each, p in zip(found, adjusted, strict=True)]
 
 
 def _compare(a: Result, b: Result, metric: str) -> Comparison:
@@ -77,9 +69,7 @@ def _compare(a: Result, b: Result, metric: str) -> Comparison:
     differences, count = second - first, len(first)
     mean, half_width, p = float(differences.mean()), math.nan, math.nan
     if count > 1 and math.isfinite(mean):
-        overlap = np.mean(
-            [record["test_rows"] / record["train_rows"] for record in a.records.values()]
-        )
+        overlap = np.mean([each["test_rows"] / each["train_rows"] for each in a.records.values()])
         error = math.sqrt(differences.var(ddof=1) * (1 / count + overlap))
         half_width = float(stdtrit(count - 1, 0.975)) * error
         p = two_sided_p(mean, error, count - 1)
@@ -129,9 +119,7 @@ def render_comparison(
     if format_ == "json":
         return to_json(rows, indent=1)
     if format_ == "csv":
-        return as_csv(
-            [{name: value for name, value in row.items() if name != "differences"} for row in rows]
-        )
+        return as_csv([{name: row[name] for name in row if name != "differences"} for row in rows])
     first, second = a[0].name, b[0].name
     caption = (
         f"Differences are {second} minus {first}, and wins and losses are {second}'s, by split. "
@@ -139,12 +127,9 @@ def render_comparison(
         f"datasets. {describe_protocol([result for pair in pairs for result in pair])}"
     )
     notes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
-    if unpaired := sorted(
-        {result.dataset for result in (*a, *b)} - {result.dataset for result, _ in pairs}
-    ):
-        notes.append(
-            f"Not compared, for lack of splits that both have finished: {', '.join(unpaired)}."
-        )
+    datasets = {result.dataset for result in (*a, *b)}
+    if unpaired := ", ".join(sorted(datasets - {result.dataset for result, _ in pairs})):
+        notes.append(f"Not compared, for lack of splits that both have finished: {unpaired}.")
     header = ["dataset", first, second, "difference", "95% interval"]
     header += ["wins", "losses", "p", "Holm p", "fits"]
     body = {LABELS[metric]: list(map(_row, panel)) for metric, panel in panels.items()}

@@ -12,6 +12,7 @@ from uci_dropout import metrics
 from uci_dropout.report.result import Result
 
 Colours = Mapping[str, str]  # by experiment
+CHANGES = {"rmse": "% above published (left is better)", "ll": "ours - published (right is better)"}
 
 
 def published(results: Sequence[Result], metric: str, colours: Colours, axes: Axes) -> None:
@@ -32,18 +33,14 @@ def published(results: Sequence[Result], metric: str, colours: Colours, axes: Ax
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(datasets)), datasets)
     axes.set_ylim(len(datasets) - 0.5, -0.5)
-    change = {
-        "rmse": "% above published (left is better)",
-        "ll": "ours - published (right is better)",
-    }
     crosses = "" if all(result.complete for result in results) else "; x: incomplete"
-    axes.set_xlabel(f"{change[metric]}\nbars: two standard errors{crosses}")
+    axes.set_xlabel(f"{CHANGES[metric]}\nbars: two standard errors{crosses}")
 
 
 def calibration(results: Sequence[Result], colours: Colours, axes: Axes) -> None:
     axes.plot([0, 1], [0, 1], color="black", linewidth=0.8)
     for result in results:
-        nominal, observed = metrics.calibration_curve(np.concatenate(result.arrays("cdf")))
+        nominal, observed = metrics.calibration_curve(np.concatenate([*result.arrays("cdf")]))
         axes.plot(nominal, observed, color=colours[result.name])
     axes.set(xlabel="predicted quantile", ylabel="share of test rows below it")
     axes.set(xlim=(0, 1), ylim=(0, 1))
@@ -53,7 +50,7 @@ def curves(results: Sequence[Result], colours: Colours, axes: Axes) -> None:
     """The median and the quartiles across splits, of the final fit."""
     scale = "log"
     for result in results:
-        every_epochs, every_loss = result.arrays("epoch"), result.arrays("loss")
+        every_epochs, every_loss = list(result.arrays("epoch")), result.arrays("loss")
         epochs = max(every_epochs, key=lambda each: each[-1])
         losses = [np.interp(epochs, *curve) for curve in zip(every_epochs, every_loss, strict=True)]
         low, median, high = np.percentile(losses, [25, 50, 75], axis=0)

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from uci_dropout import metrics
 from uci_dropout.errors import InputError
 from uci_dropout.report import panels, published
-from uci_dropout.report.result import Result
+from uci_dropout.report.result import Result, by_experiment
 
 Panel = Callable[[Axes], None]
 
@@ -23,9 +23,7 @@ class NothingToPlot(InputError):
 
 def draw(kind: str, results: Sequence[Result], split: int | None = None) -> Figure:
     """`split` picks the split whose predictions are shown; by default the first."""
-    colours = {
-        name: f"C{i}" for i, name in enumerate(dict.fromkeys(result.name for result in results))
-    }
+    colours = {name: f"C{i}" for i, name in enumerate(by_experiment(results))}
     titled = _panels(kind, results, colours, split)
     if not titled:
         raise NothingToPlot(f"these experiments have nothing to show in a {kind} plot")
@@ -42,13 +40,8 @@ def draw(kind: str, results: Sequence[Result], split: int | None = None) -> Figu
         handles = [Line2D([], [], color=colour, marker="o") for colour in colours.values()]
         labels = list(map(_plain, colours))
     if handles:
-        figure.legend(
-            handles,
-            labels,
-            loc="outside upper center",
-            ncols=min(len(handles), 2 * columns),
-            frameon=False,
-        )
+        across = min(len(handles), 2 * columns)
+        figure.legend(handles, labels, loc="outside upper center", ncols=across, frameon=False)
     if notes := dict.fromkeys(f"{result.name} {result.note}." for result in results if result.note):
         figure.supxlabel(_plain(textwrap.fill(" ".join(notes), int(14 * size[0]))), fontsize=8)
     return figure
@@ -74,7 +67,7 @@ def _panels(
                 found[title] = partial(panels.predictions, result, number)
     else:
         panel, needed = (panels.curves, "loss") if kind == "curves" else (panels.calibration, "cdf")
-        usable = [result for result in results if result.arrays(needed)]
+        usable = [result for result in results if next(result.arrays(needed), None) is not None]
         for dataset in dict.fromkeys(result.dataset for result in usable):
             group = [result for result in usable if result.dataset == dataset]
             found[_title(group)] = partial(panel, group, colours)

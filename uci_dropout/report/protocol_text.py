@@ -1,11 +1,12 @@
 """The protocol behind some results, in words, for a caption."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from uci_dropout.report.result import Result
+from uci_dropout.errors import counted
+from uci_dropout.report.result import Result, by_experiment
 from uci_dropout.store import Record
 
 ACTIVATIONS = {"relu": "ReLU", "silu": "SiLU", "step": "step"}
@@ -13,15 +14,9 @@ ACTIVATIONS = {"relu": "ReLU", "silu": "SiLU", "step": "step"}
 
 def describe_protocol(results: Sequence[Result]) -> str:
     """What all experiments share is said once, then what is particular to each."""
-    groups: dict[str, list[Result]] = defaultdict(list)
-    for result in results:
-        groups[result.name].append(result)
-    phrases = {name: _phrases(group) for name, group in groups.items()}
-    shared = [
-        phrase
-        for phrase in next(iter(phrases.values()))
-        if all(phrase in each for each in phrases.values())
-    ]
+    phrases = {name: _phrases(each) for name, each in by_experiment(results).items()}
+    first, *others = phrases.values()
+    shared = [phrase for phrase in first if all(phrase in each for each in others)]
     sentences = [f"Protocol: {'; '.join(shared)}."] if shared else []
     for name, own in phrases.items():
         if rest := [phrase for phrase in own if phrase not in shared]:
@@ -29,15 +24,12 @@ def describe_protocol(results: Sequence[Result]) -> str:
     return " ".join(sentences)
 
 
-def _phrases(results: Sequence[Result]) -> list[str]:
-    described = {result.dataset: _describe(result) for result in results}
-    topics = dict.fromkeys(topic for phrases in described.values() for topic in phrases)
-    return [
-        _merge(
-            {name: each[topic] for name, each in described.items() if topic in each}, len(results)
-        )
-        for topic in topics
-    ]
+def _phrases(results: Mapping[str, Result]) -> list[str]:
+    topics: dict[str, dict[str, str]] = defaultdict(dict)
+    for dataset, result in results.items():
+        for topic, phrase in _describe(result).items():
+            topics[topic][dataset] = phrase
+    return [_merge(by_dataset, len(results)) for by_dataset in topics.values()]
 
 
 def _merge(by_dataset: dict[str, str], datasets: int) -> str:
@@ -56,22 +48,20 @@ def _describe(result: Result) -> dict[str, str]:
     settings, record = result.settings, next(iter(result.records.values()))
     tested = record["test_rows"] / (record["train_rows"] + record["test_rows"])
     phrases = {"splits": f"{result.total_splits} splits", "test": f"{tested:.0%} test rows"}
-    if settings["method"] != "dropout":
-        return {
-            **phrases,
-            "model": f"method {settings['method']}",
-            "seed": f"seed {settings['seed']}",
-        }
-    layers = f"{settings['hidden']} hidden layer{'s' * (settings['hidden'] > 1)}"
+    is_dropout = settings["method"] == "dropout"
+    phrases |= _dropout(result) if is_dropout else {"model": f"method {settings['method']}"}
+    return phrases | {"seed": f"seed {settings['seed']}"}
+
+
+def _dropout(result: Result) -> dict[str, str]:
+    settings = result.settings
     return {
-        **phrases,
-        "model": f"MC dropout with {layers}",
+        "model": f"MC dropout with {counted(settings['hidden'], 'hidden layer')}",
         "units": f"{settings['units']} {ACTIVATIONS[settings['activation']]} units",
         "epochs": f"{settings['epochs']} epochs at batch size {settings['batch_size']}",
         "optimizer": _optimizer(settings),
         "search": _search(result),
         "passes": f"{settings['samples']:,} dropout passes",
-        "seed": f"seed {settings['seed']}",
     }
 
 

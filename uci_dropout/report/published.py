@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from uci_dropout.datasets.catalogue import CATALOGUE
-from uci_dropout.datasets.folder import read_numbers
+from uci_dropout.datasets.numbers import read_values
 from uci_dropout.datasets.sources import offline_copy
 from uci_dropout.files import SHIPPED
-from uci_dropout.report.estimate import Estimate
+from uci_dropout.report.estimate import Estimate, two_sided_p
 
 METRICS = ("rmse", "ll")
 COLUMNS = {"grid": "grid", "paper": "bayesopt", "bayesopt": "bayesopt"}  # for each of our searches
@@ -23,16 +23,13 @@ REFERENCE_FILES = {"rmse": "MC_rmse", "ll": "ll", "one_pass_rmse": "rmse"}
 @cache
 def figures() -> dict[tuple[str, str, str], Estimate]:
     """By dataset, column and metric."""
-    with (SHIPPED / "published.csv").open() as file:
-        return {
-            (row["dataset"], row["search"], metric): Estimate(
-                float(row[metric]),
-                float(row[f"{metric}_se"]),
-                f"{row[metric]} ± {row[f'{metric}_se']}",
-            )
-            for row in csv.DictReader(file)
-            for metric in METRICS
-        }
+    found = {}
+    for row in csv.DictReader((SHIPPED / "published.csv").read_text("utf-8").splitlines()):
+        for metric in METRICS:
+            mean, se = row[metric], row[f"{metric}_se"]
+            figure = Estimate(float(mean), float(se), f"{mean} ± {se}")
+            found[row["dataset"], row["search"], metric] = figure
+    return found
 
 
 def verdict(ours: Estimate, theirs: Estimate, metric: str) -> str:
@@ -52,21 +49,11 @@ def paired_p(
     dataset: str, metric: str, ours: np.ndarray, data_dir: str | Path | None
 ) -> float | None:
     """A paired t-test against the reference's own splits, if an offline copy has its results."""
-    offline = offline_copy(data_dir)
-    path = offline and offline / CATALOGUE[dataset].folder / "results" / reference_name(
-        f"test_{REFERENCE_FILES[metric]}"
-    )
-    if not (path and path.is_file()) or len(theirs := read_numbers(path).ravel()) != len(ours):
+    if not (offline := offline_copy(data_dir)):
         return None
-    differences = ours - theirs
-    return two_sided_p(
-        differences.mean(), differences.std(ddof=1) / math.sqrt(len(ours)), len(ours) - 1
-    )
-
-
-def two_sided_p(difference: float, error: float, freedom: int) -> float:
-    from scipy.special import stdtr
-
-    if error == 0:
-        return float(difference == 0)
-    return float(2 * stdtr(freedom, -abs(difference) / error))
+    name = reference_name(f"test_{REFERENCE_FILES[metric]}")
+    path = offline / CATALOGUE[dataset].folder / "results" / name
+    if not path.is_file() or len(theirs := read_values(path)) != len(ours):
+        return None
+    differences, count = ours - theirs, len(ours)
+    return two_sided_p(differences.mean(), differences.std(ddof=1) / math.sqrt(count), count - 1)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,14 @@ from uci_dropout.datasets.catalogue import CATALOGUE
 from uci_dropout.errors import InputError
 from uci_dropout.files import replacing
 from uci_dropout.report.published import REFERENCE_FILES, reference_name
-from uci_dropout.report.result import Result
+from uci_dropout.report.result import Result, by_experiment
 
 LOG_LABELS = {"one_pass_rmse": "errors", "rmse": "MC errors", "ll": "lls"}
 
 
 def write_reference_files(results: Sequence[Result], output: Path) -> list[Path]:
-    if len(names := dict.fromkeys(result.name for result in results)) > 1:
-        raise InputError(
-            f"the reference's files hold one experiment; name one of {', '.join(names)}"
-        )
+    if len(names := by_experiment(results)) > 1:
+        raise InputError(f"these files hold one experiment; name one of {', '.join(names)}")
     files = {output / path: text for result in results for path, text in _files(result).items()}
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -33,13 +32,10 @@ def write_reference_files(results: Sequence[Result], output: Path) -> list[Path]
 def _files(result: Result) -> dict[Path, str]:
     """Each file's text, by its path within the reference's UCI_Datasets."""
     if result.settings["method"] != "dropout":
-        raise InputError(
-            f"the reference's files describe the dropout method, which {result.name} is not"
-        )
+        raise InputError(f"these files describe the dropout method, which {result.name} is not")
     if not result.complete:
-        raise InputError(
-            f"{result.name} has not finished {result.dataset}, and these files cannot mark that"
-        )
+        unfinished = f"{result.name} has not finished {result.dataset}"
+        raise InputError(f"{unfinished}, and these files cannot mark that")
     records = result.records.values()
     trials = [trial for record in records for trial in record["trials"]]
     lines: dict[str, Iterable[object]] = {
@@ -53,13 +49,10 @@ def _files(result: Result) -> dict[Path, str]:
             f"{trial.get(metric, np.nan)}"
             for trial in trials
         ]
-    folder = Path(
-        CATALOGUE[result.dataset].folder if result.published_column else result.dataset, "results"
-    )
+    folder = CATALOGUE[result.dataset].folder if result.published_column else result.dataset
+    name = partial(reference_name, epochx=result.epochx, hidden=result.settings["hidden"])
     return {
-        folder / reference_name(kind, result.epochx, result.settings["hidden"]): "".join(
-            f"{line}\n" for line in content
-        )
+        Path(folder, "results", name(kind)): "".join(f"{line}\n" for line in content)
         for kind, content in lines.items()
     }
 

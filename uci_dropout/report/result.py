@@ -1,8 +1,8 @@
 """One experiment's result on one dataset, read from its stored run."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -29,15 +29,8 @@ class Result:
     data_dir: str | Path | None = None
 
     @classmethod
-    def of(
-        cls,
-        name: str,
-        run: Run,
-        splits: Iterable[int] | None = None,
-        data_dir: str | Path | None = None,
-    ) -> "Result":
-        result = cls(name, run, run.splits(), data_dir)
-        return result if splits is None else result.only(splits)
+    def of(cls, name: str, run: Run, data_dir: str | Path | None) -> "Result":
+        return cls(name, run, run.splits(), data_dir)
 
     def only(self, splits: Iterable[int]) -> "Result":
         return replace(self, records={split: self.records[split] for split in splits})
@@ -45,6 +38,11 @@ class Result:
     @property
     def dataset(self) -> str:
         return str(self.run.key["dataset"]["name"])
+
+    @property
+    def digests(self) -> dict[str, str]:
+        dataset = self.run.key["dataset"]
+        return {"data": dataset["data_digest"], "splits": dataset["split_digest"]}
 
     @property
     def settings(self) -> Record:
@@ -85,14 +83,13 @@ class Result:
 
     def values(self, metric: str) -> np.ndarray:
         """One for each split. A diverged split's is NaN, and so is any mean that includes it."""
-        return np.array(
-            [record["scores"].get(metric, math.nan) for record in self.records.values()], float
-        )
+        scores = [record["scores"].get(metric, math.nan) for record in self.records.values()]
+        return np.array(scores, float)
 
-    def arrays(self, name: str) -> list[np.ndarray]:
+    def arrays(self, name: str) -> Iterator[np.ndarray]:
         """That array of each split that has it."""
-        found = (self.run.arrays(split).get(name, np.empty(0)) for split in self.records)
-        return [array for array in found if len(array)]
+        found = (self.run.arrays(split, name) for split in self.records)
+        return (array for each in found for array in each.values() if len(array))
 
     def estimate(self, metric: str) -> Estimate:
         return Estimate(*metrics.mean_and_error(self.values(metric)))
@@ -171,6 +168,16 @@ def _scores(record: Record) -> Record:
     return {metric: record["scores"].get(metric, math.nan) for metric in metrics.LABELS}
 
 
+Experiments = dict[str, dict[str, Result]]  # by name, then by dataset
+
+
+def by_experiment(results: Sequence[Result]) -> Experiments:
+    experiments: Experiments = defaultdict(dict)
+    for result in results:
+        experiments[result.name][result.dataset] = result
+    return dict(experiments)
+
+
 def load_results(
     out: Path,
     names: Sequence[str] | None,
@@ -179,32 +186,21 @@ def load_results(
 ) -> list[Result]:
     """The named experiments' results (all, for None), each in the catalogue's order of datasets."""
     stored = store.experiments(out)
-    datasets = None if datasets and "all" in datasets else datasets
-    entries = [catalogue.find(name) for name in datasets or ()]
-    wanted = {*(datasets or ()), *(entry.name for entry in entries if entry)}
-    order = {name: place for place, name in enumerate(catalogue.CATALOGUE)}
+    datasets = () if datasets is None or "all" in datasets else datasets
+    wanted = {*datasets, *(entry.name for entry in map(catalogue.find, datasets) if entry)}
     results = []
     for name in stored if names is None else dict.fromkeys(names):
         if name not in stored:
-            raise InputError(
-                f"{out} has no experiment {name!r}; it has: {', '.join(stored) or 'none'}"
-            )
-        runs = sorted(
-            stored[name].items(), key=lambda item: (order.get(item[0], len(order)), item[0])
-        )
-        found = [
-            Result.of(name, run, None, data_dir)
-            for dataset, run in runs
-            if not wanted or dataset in wanted
-        ]
-        found = [result for result in found if result.records]
+            known = ", ".join(stored) or "none"
+            raise InputError(f"{out} has no experiment {name!r}; it has: {known}")
+        runs = stored[name]
+        order = dict.fromkeys([*catalogue.CATALOGUE, *sorted(runs)])
+        chosen = [runs[each] for each in order if each in runs and (each in wanted or not wanted)]
+        found = [result for run in chosen if (result := Result.of(name, run, data_dir)).records]
         if not found and names is not None:
-            raise InputError(
-                f"{name} has no finished split{' of ' + ', '.join(datasets) if datasets else ''}"
-            )
+            which = f" of {', '.join(datasets)}" if datasets else ""
+            raise InputError(f"{name} has no finished split{which}")
         results += found
     if not results:
-        raise InputError(
-            f"{out} holds no finished split; run something first, or name another --out"
-        )
+        raise InputError(f"{out} has no finished split; run something first, or name another --out")
     return results

@@ -1,5 +1,6 @@
 """The few lines that end a run."""
 
+from uci_dropout.errors import counted
 from uci_dropout.metrics import LABELS
 from uci_dropout.report import published
 from uci_dropout.report.result import Result
@@ -8,12 +9,9 @@ from uci_dropout.report.result import Result
 def summarise(result: Result) -> str:
     count = len(result.records)
     splits = f"{count} splits" if result.complete else f"{count} of {result.total_splits} splits"
-    lines = [
-        f"{result.dataset} ({result.name}): "
-        f"{splits}, {result.fits} fit{'s' * (result.fits > 1)} per split"
-    ]
+    lines = [f"{result.dataset} ({result.name}): {splits}, {counted(result.fits, 'fit')} per split"]
     lines += [_metric_line(result, metric) for metric in published.METRICS]
-    return "\n  ".join(lines + remarks(result))
+    return "\n  ".join(lines + _remarks(result))
 
 
 def _metric_line(result: Result, metric: str) -> str:
@@ -27,12 +25,10 @@ def _metric_line(result: Result, metric: str) -> str:
     return line.rstrip()
 
 
-def remarks(result: Result) -> list[str]:
+def _remarks(result: Result) -> list[str]:
     lines = [f"This search {result.note}."] if result.note else []
-    if result.diverged:
-        lines.append(
-            f"Diverged on split {', '.join(map(str, result.diverged))}, so there is no mean."
-        )
+    if diverged := ", ".join(map(str, result.diverged)):
+        lines.append(f"Diverged on split {diverged}, so there is no mean.")
     if result.edges:
         lines.append(f"On the edge of the search: {edge_counts(result)} splits.")
     if result.published_column and (reason := why_no_verdict(result)):
@@ -54,10 +50,8 @@ def why_no_verdict(result: Result) -> str | None:
     others = [name for name in result.departures if name not in ("epochs", "optimizer_code")]
     reasons = []
     if "epochs" in result.departures:
-        reasons.append(
-            'the published "10x epochs" table is --epochx 100, '
-            f"and this is --epochx {result.epochx}"
-        )
+        table = 'the published "10x epochs" table'
+        reasons.append(f"{table} is --epochx 100, and this is --epochx {result.epochx}")
     if others:
         reasons.append(f"the published protocol has other settings for {', '.join(others)}")
     if not result.complete:

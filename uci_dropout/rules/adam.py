@@ -11,12 +11,10 @@ authors' code differ, this follows the code.
 """
 
 from uci_dropout.portable import Function, Value, absolute, maximum, sqrt
-from uci_dropout.rules.rule import Rule, Values
+from uci_dropout.rules.rule import Rule, Scalars, Updated, Values
 
 
-def update(
-    theta: Value, gradient: Value, state: Values, coefficients: Values
-) -> tuple[Value, Values]:
+def update(theta: Value, gradient: Value, state: Values, coefficients: Values) -> Updated:
     m, v, peak = state
     step, eps, beta1, rest1, beta2, rest2, weight, decay, shrink, amsgrad = coefficients
     g = weight * (gradient + decay * theta)
@@ -28,7 +26,7 @@ def update(
 
 def weighted(
     memory: Values, options: Values, lr: Value, weight: Value, eps_on_corrected_v: Value
-) -> tuple[Values, Values]:
+) -> Scalars:
     beta1, beta2, eps, weight_decay, decoupled, amsgrad = options[:6]
     # A running average of ones is 1 - beta^t.
     mass1 = beta1 * memory[0] + (1 - beta1)
@@ -41,15 +39,11 @@ def weighted(
     return (mass1, mass2), coefficients
 
 
-def adam(
-    memory: Values, options: Values, lr: Value, loss: Value, noise: Value
-) -> tuple[Values, Values]:
+def adam(memory: Values, options: Values, lr: Value, loss: Value, noise: Value) -> Scalars:
     return weighted(memory, options, lr, 1.0, 0.0)
 
 
-def adamw(
-    memory: Values, options: Values, lr: Value, loss: Value, noise: Value
-) -> tuple[Values, Values]:
+def adamw(memory: Values, options: Values, lr: Value, loss: Value, noise: Value) -> Scalars:
     return weighted(memory, options, lr, 1.0, 1.0)
 
 
@@ -63,7 +57,7 @@ def earlier_losses(memory: Values) -> tuple[Value, Value]:
 
 def loss_weighted(
     memory: Values, options: Values, lr: Value, loss: Value, weight: Value
-) -> tuple[Values, Values]:
+) -> Scalars:
     masses, coefficients = weighted(memory, options, lr, weight, 0.0)
     beta1 = options[0]
     losses = beta1 * memory[2] + (1 - beta1) * loss
@@ -71,23 +65,17 @@ def loss_weighted(
     return (masses[0], masses[1], losses, squares), coefficients
 
 
-def adams(
-    memory: Values, options: Values, lr: Value, loss: Value, noise: Value
-) -> tuple[Values, Values]:
+def adams(memory: Values, options: Values, lr: Value, loss: Value, noise: Value) -> Scalars:
     eta = options[6]
     mean, deviation = earlier_losses(memory)
     return loss_weighted(memory, options, lr, loss, deviation + eta * noise * (loss - mean))
 
 
-def adamucb(
-    memory: Values, options: Values, lr: Value, loss: Value, noise: Value
-) -> tuple[Values, Values]:
+def adamucb(memory: Values, options: Values, lr: Value, loss: Value, noise: Value) -> Scalars:
     return adams(memory, options, lr, loss, 1.0)
 
 
-def adamcb(
-    memory: Values, options: Values, lr: Value, loss: Value, noise: Value
-) -> tuple[Values, Values]:
+def adamcb(memory: Values, options: Values, lr: Value, loss: Value, noise: Value) -> Scalars:
     eta = options[6]
     mean, deviation = earlier_losses(memory)
     weight = deviation * absolute(mean) - (eta * absolute(mean) - deviation) * (loss - mean)

@@ -1,12 +1,10 @@
 """SGD, RMSprop and Adagrad, with the options and defaults of torch's classes."""
 
 from uci_dropout.portable import Value, maximum, sqrt
-from uci_dropout.rules.rule import Rule, Values
+from uci_dropout.rules.rule import Rule, Scalars, Updated, Values
 
 
-def sgd(
-    memory: Values, options: Values, lr: Value, loss: Value, noise: Value
-) -> tuple[Values, Values]:
+def sgd(memory: Values, options: Values, lr: Value, loss: Value, noise: Value) -> Scalars:
     (steps,) = memory
     momentum, dampening, decay, nesterov = options
     intake = 1 - dampening * (steps > 0) * (momentum > 0)  # torch never dampens the first step
@@ -14,25 +12,19 @@ def sgd(
     return (steps + 1,), (decay, momentum, intake, lr * nesterov, lr * lookahead)
 
 
-def sgd_update(
-    theta: Value, gradient: Value, state: Values, coefficients: Values
-) -> tuple[Value, Values]:
+def sgd_update(theta: Value, gradient: Value, state: Values, coefficients: Values) -> Updated:
     decay, momentum, intake, gradient_step, velocity_step = coefficients
     g = gradient + decay * theta
     velocity = momentum * state[0] + intake * g
     return theta - gradient_step * g - velocity_step * velocity, (velocity,)
 
 
-def rmsprop(
-    memory: Values, options: Values, lr: Value, loss: Value, noise: Value
-) -> tuple[Values, Values]:
+def rmsprop(memory: Values, options: Values, lr: Value, loss: Value, noise: Value) -> Scalars:
     alpha, eps, decay, momentum, centered = options
     return memory, (lr, alpha, 1 - alpha, eps, decay, momentum, centered)
 
 
-def rmsprop_update(
-    theta: Value, gradient: Value, state: Values, coefficients: Values
-) -> tuple[Value, Values]:
+def rmsprop_update(theta: Value, gradient: Value, state: Values, coefficients: Values) -> Updated:
     square, mean, velocity = state
     lr, alpha, rest, eps, decay, momentum, centered = coefficients
     g = gradient + decay * theta
@@ -43,17 +35,13 @@ def rmsprop_update(
     return theta - lr * velocity, (square, mean, velocity)
 
 
-def adagrad(
-    memory: Values, options: Values, lr: Value, loss: Value, noise: Value
-) -> tuple[Values, Values]:
+def adagrad(memory: Values, options: Values, lr: Value, loss: Value, noise: Value) -> Scalars:
     (steps,) = memory
     lr_decay, decay, initial, eps = options
     return (steps + 1,), (lr / (1 + steps * lr_decay), decay, initial, eps)
 
 
-def adagrad_update(
-    theta: Value, gradient: Value, state: Values, coefficients: Values
-) -> tuple[Value, Values]:
+def adagrad_update(theta: Value, gradient: Value, state: Values, coefficients: Values) -> Updated:
     step, decay, initial, eps = coefficients
     g = gradient + decay * theta
     squares = state[0] + g * g

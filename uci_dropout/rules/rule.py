@@ -20,6 +20,8 @@ from uci_dropout.errors import InputError, require_choice, require_fraction
 from uci_dropout.portable import Function, Value
 
 Values = tuple[Value, ...]
+Scalars = tuple[Values, Values]  # the memory and the coefficients
+Updated = tuple[Value, Values]  # theta and its state
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,9 +33,7 @@ MESSAGES = {
     Status.ITERATION_LIMIT: "The iteration limit was reached.",
     Status.DIVERGED: "The cloud has diverged; try a smaller step.",
     Status.NOT_FINITE: "The function or its gradient gave a value that is NaN or infinite.",
-    Status.COLLAPSED: (
-        "The cloud has collapsed: the particles must be spread out in every coordinate."
-    ),
+    Status.COLLAPSED: "The cloud has collapsed: the particles must differ in every coordinate.",
     Status.STOPPED: "The callback raised StopIteration.",
 }
 
@@ -74,9 +72,7 @@ def minimize(
     """
     x = np.array(cloud, float)
     if x.ndim != 2 or not x.size or not np.isfinite(x).all():
-        raise InputError(
-            f"cloud must be finite numbers, particles x dimensions; its shape is {x.shape}"
-        )
+        raise InputError(f"cloud must be finite, particles x dimensions; its shape is {x.shape}")
     if jac not in (None, True, False) and not callable(jac):
         raise InputError(f"jac must be a function, True or None, not {jac!r}")
     growth = {} if method == "gradient_descent" else {"attraction_growth": 1.0}
@@ -132,9 +128,7 @@ class _Flight:
             if motion.has_collapsed(x):
                 return Status.COLLAPSED, x
             values, gradients = self.objective.evaluate(x, motion.needs_gradients)
-            if not (
-                np.isfinite(values).all() and (gradients is None or np.isfinite(gradients).all())
-            ):
+            if not all(each is None or np.isfinite(each).all() for each in (values, gradients)):
                 return Status.NOT_FINITE, x
             with np.errstate(all="ignore"):
                 now = motion.survey(Cloud(x, values, gradients, self.objective.best), time)
@@ -149,9 +143,8 @@ class _Flight:
             if self._is_stopped(x):
                 return Status.STOPPED, x
             value = self._value_at_mean(x) if self.ftol else np.nan
-            if (time > 2 and abs(value - last_value) < self.ftol) or (
-                motion.interacts and variance(x) < self.tol
-            ):
+            is_level = time > 2 and abs(value - last_value) < self.ftol
+            if is_level or (motion.interacts and variance(x) < self.tol):
                 return Status.CONVERGED, x
             last_value = value
         return Status.ITERATION_LIMIT, x
@@ -176,6 +169,5 @@ class _Flight:
 
         objective = self.objective
         counts = {"nit": self.iterations, "nfev": objective.nfev, "njev": objective.njev}
-        return OptimizeResult(
-            x=objective.best.copy(), fun=objective.best_value, cloud=x.copy(), **counts
-        )
+        best = {"x": objective.best.copy(), "fun": objective.best_value}
+        return OptimizeResult(**best, cloud=x.copy(), **counts)

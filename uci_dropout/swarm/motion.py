@@ -42,9 +42,8 @@ class Motion:
     def survey(self, cloud: Cloud, time: int) -> Survey:
         """Attraction grows with `time`: iterations for a function, epochs for a network."""
         forces = dict(self.coefficients)
-        forces["attraction"] = (
-            forces.get("attraction", 0) + forces.pop("attraction_growth", 0) * time
-        )
+        growth = forces.pop("attraction_growth", 0)
+        forces["attraction"] = forces.get("attraction", 0) + growth * time
         return Survey(cloud.values, DIRECTIONS[self.method](cloud, Forces(**forces)))
 
     def has_collapsed(self, x: np.ndarray) -> bool:

@@ -45,11 +45,9 @@ class Objective:
 
     def _call(self, function: Callable[..., Any], x: np.ndarray) -> Any:
         x = x.copy()  # the function may write to its argument
-        return (
-            function(x, *self.args)
-            if self.vectorized
-            else [function(point, *self.args) for point in x]
-        )
+        if self.vectorized:
+            return function(x, *self.args)
+        return [function(point, *self.args) for point in x]
 
     def _differences(self, x: np.ndarray) -> np.ndarray:
         gradients = np.empty_like(x)

@@ -30,18 +30,14 @@ def plot_path(
     low, high = result.path.min((0, 1)), result.path.max((0, 1))
     margin = 0.1 * np.where(high > low, high - low, 1)
     xs, ys = np.meshgrid(*np.linspace(low - margin, high + margin, 150).T)
-    values, _ = Objective(fun, None, args, vectorized, result.x).evaluate(
-        np.c_[xs.ravel(), ys.ravel()]
-    )
+    objective = Objective(fun, None, args, vectorized, result.x)
+    values = objective.evaluate(np.c_[xs.ravel(), ys.ravel()])[0].reshape(xs.shape)
     # Equal areas between levels, so that steep walls do not hide the valley.
     levels = np.unique(np.quantile(values[np.isfinite(values)], np.linspace(0, 1, 20) ** 2))
-    ax.contour(
-        xs, ys, values.reshape(xs.shape), levels, colors="0.75", linewidths=0.6, linestyles="solid"
-    )
+    ax.contour(xs, ys, values, levels, colors="0.75", linewidths=0.6, linestyles="solid")
     ax.plot(*result.path.transpose(2, 0, 1), color="C0", linewidth=0.8, alpha=0.7)
     ax.scatter(result.path[0, :, 0], result.path[0, :, 1], color="C0", s=14, label="start")
-    ax.scatter(
-        result.x[0], result.x[1], color="C3", marker="*", s=130, zorder=3, label="best point"
-    )
+    x, y = result.x
+    ax.scatter(x, y, color="C3", marker="*", s=130, zorder=3, label="best point")
     ax.legend()
     return ax

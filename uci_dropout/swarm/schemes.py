@@ -48,10 +48,8 @@ class Nesterov(Euler):
         self._landed: np.ndarray | None = None
 
     def move(self, x: np.ndarray, now: Survey, before: Before, factor: float = 1.0) -> np.ndarray:
-        last, self._landed = (
-            x if self._landed is None else self._landed,
-            super().move(x, now, before, factor),
-        )
+        last = x if self._landed is None else self._landed
+        self._landed = super().move(x, now, before, factor)
         earlier, self._lambda = self._lambda, (1 + np.sqrt(1 + 4 * self._lambda**2)) / 2
         return self._landed + (earlier - 1) / self._lambda * (self._landed - last)
 

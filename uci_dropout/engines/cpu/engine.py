@@ -1,15 +1,16 @@
 """The fused CPU engine's face: training, sampling, and single steps for other optimizers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from uci_dropout.engines.cpu import sampling, training
+from uci_dropout.engines.cpu import training
 from uci_dropout.engines.cpu.gradient import draw, evaluate_cloud, new_batches
 from uci_dropout.engines.cpu.jit import announcing_compilation
-from uci_dropout.engines.fit import Fit, Tick, Trained, ignore
-from uci_dropout.engines.stepwise import train_stepwise
+from uci_dropout.engines.cpu.sampling import FusedSampler
+from uci_dropout.engines.external import train_externally
+from uci_dropout.engines.fit import Evaluation, Fit, Sampler, Tick, Trained, ignore
 from uci_dropout.network import Network
 from uci_dropout.seeds import Seed
 
@@ -20,24 +21,22 @@ class FusedEngine:
     device = "cpu"
 
     def prepare(self, fit: Fit) -> None:
+        weights = fit.network.initial_weights(fit.seed)
         with announcing_compilation():
             self.train([fit], ignore)
-            next(
-                self.sample(fit.network, fit.network.initial_weights(fit.seed), fit.x, 1, fit.seed)
-            )
+            next(self.sampler(fit.network, weights, 1, fit.seed)(fit.x))
 
     def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]:
-        return [
-            training.train(fit, tick)
-            if fit.optimizer.is_rule
-            else train_stepwise(fit, FusedObjective(fit), tick)
-            for fit in fits
-        ]
+        return [_train(fit, tick) for fit in fits]
 
-    def sample(
-        self, network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed
-    ) -> Iterator[np.ndarray]:
-        return sampling.sample(network, weights, x, passes, seed)
+    def sampler(self, network: Network, weights: np.ndarray, passes: int, seed: Seed) -> Sampler:
+        return FusedSampler(network, weights, passes, seed)
+
+
+def _train(fit: Fit, tick: Tick) -> Trained:
+    if fit.optimizer.is_rule:
+        return training.train(fit, tick)
+    return train_externally(fit, FusedObjective(fit), tick)
 
 
 class FusedObjective:
@@ -49,13 +48,9 @@ class FusedObjective:
         self._batch = step % self._batches_per_epoch
         draw(self._net, self._batches, self._batch)
 
-    def evaluate(
-        self, cloud: np.ndarray, with_gradients: bool
-    ) -> tuple[np.ndarray, np.ndarray | None]:
+    def evaluate(self, cloud: np.ndarray, with_gradients: bool) -> Evaluation:
         cloud = np.ascontiguousarray(cloud, np.float32)
-        losses, gradients = (
-            np.empty(len(cloud), np.float32),
-            np.empty_like(cloud if with_gradients else cloud[:0]),
-        )
+        losses = np.empty(len(cloud), np.float32)
+        gradients = np.empty_like(cloud if with_gradients else cloud[:0])
         evaluate_cloud(self._net, self._batches, self._batch, cloud, losses, gradients)
         return losses, gradients if with_gradients else None

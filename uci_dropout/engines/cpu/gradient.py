@@ -6,7 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from uci_dropout.engines.cpu.jit import LANES, inline, kernel
-from uci_dropout.engines.cpu.layers import CHUNK, NARROW, add_gradient, backward, padded
+from uci_dropout.engines.cpu.layers import (
+    CHUNK,
+    NARROW,
+    add_gradient,
+    add_wide_gradient,
+    backward,
+    padded,
+)
 from uci_dropout.engines.cpu.losses import mixture_loss, squared_error
 from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, draw_masks, new_generator, shuffle_next
 from uci_dropout.engines.cpu.tile_type import where
@@ -35,6 +42,7 @@ class Batches(NamedTuple):
     scale_floor: float  # NaN for squared error
     weigh_by_scale: bool
     gradient: np.ndarray
+    by_row: np.ndarray  # room for a layer's slopes, transposed
     shuffler: np.ndarray
     masker: np.ndarray
 
@@ -42,7 +50,7 @@ class Batches(NamedTuple):
 def new_batches(fit: Fit) -> tuple[Net, Batches]:
     table = new_table(fit.x, fit.y)
     size = min(fit.batch_size, len(table))
-    net = new_net(fit.network, fit.network.initial_weights(fit.seed), table, padded(size))
+    net = new_net(fit.network, fit.network.initial_weights(fit.seed), table.shape[1], padded(size))
     return net, Batches(
         table=table,
         order=np.pad(np.arange(len(table), dtype=np.uint32), (0, NARROW)),
@@ -51,6 +59,7 @@ def new_batches(fit: Fit) -> tuple[Net, Batches]:
         scale_floor=math.nan if fit.scale_floor is None else float(fit.scale_floor),
         weigh_by_scale=fit.weigh_by_scale,
         gradient=aligned(len(net.theta)),
+        by_row=aligned(min(size, CHUNK), padded(max(fit.network.sizes[1:]))),
         shuffler=new_generator(fit.seed, Stream.BATCHES),
         masker=new_generator(fit.seed, Stream.MASKS),
     )
@@ -103,23 +112,24 @@ def evaluate(net: Net, batches: Batches, batch: int, with_gradient: bool) -> flo
             floor, weighted = batches.scale_floor, batches.weigh_by_scale
             loss += mixture_loss(outputs, targets, rows, 1 / batch_rows, floor, weighted)
         if with_gradient:
-            _propagate_back(net, batches.gradient, padded(rows))
+            _propagate_back(net, batches.gradient, batches.by_row, rows)
     return loss
 
 
 @inline
-def _propagate_back(net: Net, gradient: np.ndarray, rows: int) -> None:
+def _propagate_back(net: Net, gradient: np.ndarray, by_row: np.ndarray, rows: int) -> None:
     for layer in range(len(net.digits) - 1, -1, -1):
         inputs, slopes = layer_inputs(net, layer), layer_inputs(net, layer + 1)
         into = layer_matrix(net, gradient, layer)
-        add_gradient(len(inputs), into.shape[1], (inputs, slopes, rows, into))
+        if min(into.shape) > 4 * len(by_row):
+            add_wide_gradient(inputs, slopes, rows, into, by_row)
+        else:
+            add_gradient(len(inputs), into.shape[1], (inputs, slopes, padded(rows), into))
         if layer > 0:
-            weights, derivatives = (
-                layer_matrix(net, net.theta, layer),
-                layer_derivatives(net, layer),
-            )
+            weights = layer_matrix(net, net.theta, layer)
+            derivatives = layer_derivatives(net, layer)
             args = weights, slopes, net.activation == RELU, net.scales[layer], derivatives, inputs
-            backward(net.sizes[layer], rows, args)
+            backward(net.sizes[layer], padded(rows), args)
 
 
 @kernel

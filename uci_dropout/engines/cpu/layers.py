@@ -11,11 +11,14 @@ import numpy as np
 from uci_dropout.engines.cpu.elementary import exp
 from uci_dropout.engines.cpu.jit import LANES, REGISTERS, inline
 from uci_dropout.engines.cpu.tile_type import where
-from uci_dropout.engines.cpu.tiles import load, load_bits, pairs, row_sums, store, tiled
+from uci_dropout.engines.cpu.tiles import load, load_bits, pairs, row_sums, store
+from uci_dropout.engines.cpu.tiling import tiled
 
 NARROW = max(LANES, 8)  # a whole byte of mask; batches are padded to a multiple of this
 WIDE = LANES * REGISTERS // 8
-STRIPS = sorted({WIDE, NARROW}, reverse=True)
+# Tiles' widths and heights. A product needs about ten registers of sums to hide their latency.
+STRIPS = {WIDE: [1], NARROW: [1]}
+PRODUCTS = {WIDE: [5, 1], NARROW: [10, 3, 1] if NARROW < WIDE else [5, 1]}
 CHUNK = 128  # rows that pass through the network together, so that they stay in cache
 
 
@@ -38,14 +41,14 @@ def _drop(tile: Any, unit: int, row: int, keep: np.ndarray, scale: float) -> Any
     return where(load_bits(keep, unit, row >> 3, tile.rows, tile.columns), tile * scale, 0.0)
 
 
-@tiled([1], STRIPS)
+@tiled(STRIPS)
 def drop_inputs(zero: Any, unit: int, row: int, args: Any) -> None:
     features, keep, scale, inputs = args
     tile = load(features, unit, row, zero.rows, zero.columns)
     store(inputs, unit, row, _drop(tile, unit, row, keep, scale))
 
 
-@tiled([5, 1], STRIPS)
+@tiled(PRODUCTS)
 def forward(zero: Any, unit: int, row: int, args: Any) -> None:
     """One layer. A ReLU and the dropout that follows it are cheap enough to do on the way."""
     weights, inputs, is_relu, keep, scale, outputs = args
@@ -57,7 +60,7 @@ def forward(zero: Any, unit: int, row: int, args: Any) -> None:
     store(outputs, unit, row, total)
 
 
-@tiled([1], STRIPS)
+@tiled(STRIPS)
 def activate(zero: Any, unit: int, row: int, args: Any) -> None:
     """SiLU or a step, then dropout, in place. Keeps the derivative of both for `backward`."""
     is_silu, keep, scale, values, derivatives = args
@@ -72,7 +75,7 @@ def activate(zero: Any, unit: int, row: int, args: Any) -> None:
     store(derivatives, unit, row, _drop(derivative, unit, row, keep, scale))
 
 
-@tiled([5, 1], STRIPS)
+@tiled(PRODUCTS)
 def backward(zero: Any, unit: int, row: int, args: Any) -> None:
     """Overwrite a layer's inputs with the loss's slope at the sums that made them."""
     weights, slopes, is_relu, scale, derivatives, inputs = args
@@ -85,7 +88,7 @@ def backward(zero: Any, unit: int, row: int, args: Any) -> None:
     store(inputs, unit, row, total)
 
 
-@tiled([5, 2, 1] if REGISTERS == 32 else [3, 1], [4, 2, 1])
+@tiled(dict.fromkeys([4, 2, 1], (5, 2, 1) if REGISTERS == 32 else (3, 1)))
 def add_gradient(zero: Any, source: int, unit: int, args: Any) -> None:
     inputs, slopes, rows, gradient = args
     total = pairs(
@@ -96,3 +99,25 @@ def add_gradient(zero: Any, source: int, unit: int, args: Any) -> None:
         total += pairs(left, load(slopes, unit, row, zero.columns, LANES))
     so_far = load(gradient, source, unit, zero.rows, zero.columns)
     store(gradient, source, unit, so_far + row_sums(total, zero.columns))
+
+
+@inline
+def add_wide_gradient(
+    inputs: np.ndarray, slopes: np.ndarray, rows: int, gradient: np.ndarray, by_row: np.ndarray
+) -> None:
+    """`add_gradient` for many more units than rows, where its horizontal sums would dominate.
+
+    The units run along each vector instead. The last one overhangs, and adds zeros there.
+    """
+    units = gradient.shape[1]
+    for row in range(rows):
+        for unit in range(padded(units)):
+            by_row[row, unit] = slopes[unit, row] if unit < units else 0.0
+    _add_product(len(inputs), padded(units), (inputs, by_row, rows, gradient))
+
+
+@tiled({WIDE: [4, 1], NARROW: [4, 1]})
+def _add_product(zero: Any, source: int, unit: int, args: Any) -> None:
+    inputs, by_row, rows, gradient = args
+    so_far = load(gradient, source, unit, zero.rows, zero.columns)
+    store(gradient, source, unit, _accumulate(so_far, inputs, source, by_row, unit, rows))

@@ -29,10 +29,8 @@ def squared_error(outputs: np.ndarray, targets: np.ndarray, rows: int, share: fl
 def _component(outputs: np.ndarray, k: int, row: int, y: Any, floor: float) -> Any:
     """Component k's weight before normalising, its scale, and how many scales away y is."""
     count = len(outputs) // 3
-    log_scale, logit = (
-        load(outputs, count + k, row, 1, LANES),
-        load(outputs, 2 * count + k, row, 1, LANES),
-    )
+    log_scale = load(outputs, count + k, row, 1, LANES)
+    logit = load(outputs, 2 * count + k, row, 1, LANES)
     scale = floor + exp(min(max(log_scale, -LOG_LIMIT), LOG_LIMIT))
     weight = exp(min(max(logit, -LOG_LIMIT), LOG_LIMIT))
     return weight, scale, (y - load(outputs, k, row, 1, LANES)) / scale
@@ -71,9 +69,8 @@ def mixture_loss(
 
         emphasis = min(spread / mass, 1.0) if weighted else zeros(1, LANES) + 1
         emphasis = where(first_lanes(rows - row, LANES), emphasis * share, 0.0)
-        total += emphasis * (
-            0.5 * (closest * closest + math.log(2 * math.pi)) - log(density / mass)
-        )
+        surprise = 0.5 * (closest * closest + math.log(2 * math.pi)) - log(density / mass)
+        total += emphasis * surprise
         for k in range(count):
             weight, scale, z = _component(outputs, k, row, y, floor)
             blame = weight / scale * _relative_bell(z, closest) / density

@@ -5,6 +5,7 @@ group of passes is one run through the hidden layers and one product with masked
 """
 
 import math
+import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -19,7 +20,8 @@ from uci_dropout.engines.cpu.randomness import (
     draw_masks,
     new_generator,
 )
-from uci_dropout.engines.cpu.tiles import load_transposed, store, tiled
+from uci_dropout.engines.cpu.tiles import load_transposed, store
+from uci_dropout.engines.cpu.tiling import tiled
 from uci_dropout.engines.cpu.workspace import (
     Net,
     aligned,
@@ -46,19 +48,23 @@ class Passes(NamedTuple):
     buffer: np.ndarray  # outputs x PASSES x ROWS
 
 
-def sample(
-    network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed
-) -> Iterator[np.ndarray]:
-    plan = _plan(network, weights, draw_keep(network, passes, seed))
-    net = new_net(network, weights, new_table(x[:1]), ROWS)
-    net.masks.fill(np.iinfo(np.uint64).max)
-    block_rows = int(np.clip(BLOCK_SAMPLES // passes // ROWS * ROWS, ROWS, MOST_BLOCK_ROWS))
-    for first in range(0, len(x), block_rows):
-        block = x[first : first + block_rows]
-        rows = padded(len(block))
-        samples = np.empty((network.sizes[-1], rows, padded(passes)), np.float32)
-        _sample_block(net, plan, new_table(block, rows=rows), samples)
-        yield samples[:, : len(block), :passes]
+class FusedSampler(threading.local):
+    """Each thread that calls it gets a workspace of its own."""
+
+    def __init__(self, network: Network, weights: np.ndarray, passes: int, seed: Seed) -> None:
+        self._plan = _plan(network, weights, draw_keep(network, passes, seed))
+        self._net = new_net(network, weights, network.sizes[0], ROWS)
+        self._net.masks.fill(np.iinfo(np.uint64).max)
+        self._block_rows = min(max(BLOCK_SAMPLES // passes // ROWS, 1) * ROWS, MOST_BLOCK_ROWS)
+
+    def __call__(self, x: np.ndarray) -> Iterator[np.ndarray]:
+        outputs, passes, _ = self._plan.heads.shape
+        for first in range(0, len(x), self._block_rows):
+            block = x[first : first + self._block_rows]
+            rows = padded(len(block))
+            samples = np.empty((outputs, rows, padded(passes)), np.float32)
+            _sample_block(self._net, self._plan, new_table(block, rows=rows), samples)
+            yield samples[:, : len(block), :passes]
 
 
 def draw_keep(network: Network, passes: int, seed: Seed) -> list[np.ndarray]:
@@ -150,7 +156,7 @@ def _set_masks(net: Net, keep: np.ndarray) -> None:
             column += 1
 
 
-@tiled([4], [NARROW])
+@tiled({NARROW: [4]})
 def _transpose(zero: Any, row: int, done: int, args: Any) -> None:
     buffer, counting, samples, first = args
     store(samples, row, first + done, load_transposed(buffer, counting, done, row, zero.columns))

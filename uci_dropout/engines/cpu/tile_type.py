@@ -8,6 +8,7 @@ splits over as many registers as the processor needs.
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -97,10 +98,8 @@ def _elementwise(function: Any, arity: int, emit: Emit, dtype: types.Type | None
         like = _common(signature.args)
         assert like is not None
         operands = zip(signature.args, values, strict=True)
-        rows = zip(
-            *(_broadcast(context, builder, *operand, like) for operand in operands), strict=True
-        )
-        return cgutils.pack_array(builder, [emit(builder, *row) for row in rows])
+        tiles = [_broadcast(context, builder, *operand, like) for operand in operands]
+        return cgutils.pack_array(builder, list(map(partial(emit, builder), *tiles)))
 
     # numba reads the number of operands from the typer's signature.
     typers = (lambda a: result(a), lambda a, b: result(a, b), lambda a, b, c: result(a, b, c))
@@ -125,11 +124,8 @@ def _arithmetic(name: str) -> Emit:
 
 def _llvm(name: str) -> Emit:
     def emit(builder: ir.IRBuilder, row: ir.Value) -> ir.Value:
-        kind = ir.FunctionType(row.type, [row.type])
-        function = cgutils.get_or_insert_function(
-            builder.module, kind, f"llvm.{name}.v{row.type.count}f32"
-        )
-        return builder.call(function, [row])
+        kind, symbol = ir.FunctionType(row.type, [row.type]), f"llvm.{name}.v{row.type.count}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), [row])
 
     return emit
 

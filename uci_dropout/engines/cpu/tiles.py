@@ -1,4 +1,4 @@
-"""Moving tiles to and from memory, reducing them, and covering a matrix with them.
+"""Moving tiles to and from memory, and reducing them.
 
 Nothing here checks bounds. A matrix is a 2-D array whose rows are contiguous, except that a tile
 one column wide can be loaded from any matrix, a transposed one too.
@@ -15,7 +15,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from uci_dropout.engines.cpu.jit import inline
 from uci_dropout.engines.cpu.tile_type import Tile, shuffle
 from uci_dropout.portable import Function
 
@@ -27,9 +26,8 @@ def _pointer(
     context: Any, builder: Builder, kind: Any, matrix: Value, i: Value, j: Value, to: ir.Type
 ) -> Value:
     array = context.make_array(kind)(context, builder, matrix)
-    return builder.bitcast(
-        cgutils.get_item_pointer(context, builder, kind, array, [i, j]), to.as_pointer()
-    )
+    item = cgutils.get_item_pointer(context, builder, kind, array, [i, j])
+    return builder.bitcast(item, to.as_pointer())
 
 
 def _row_pointers(
@@ -83,9 +81,8 @@ def load_bits(typing: Any, matrix: Any, i: Any, byte: Any, rows: Any, columns: A
     tile = Tile(types.bool_, rows.literal_value, columns.literal_value)
 
     def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
-        pointers = _row_pointers(
-            context, builder, signature, args, tile.rows, ir.IntType(tile.columns)
-        )
+        bits = ir.IntType(tile.columns)
+        pointers = _row_pointers(context, builder, signature, args, tile.rows, bits)
         words = [builder.load(pointer, align=1) for pointer in pointers]
         return cgutils.pack_array(builder, [builder.bitcast(word, tile.row_type) for word in words])
 
@@ -204,57 +201,7 @@ def split_rows(typing: Any, tile: Any) -> Typed:
     """A tuple of one-row tiles."""
 
     def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
-        rows = [
-            cgutils.pack_array(builder, [row]) for row in cgutils.unpack_tuple(builder, args[0])
-        ]
-        return cgutils.pack_array(builder, rows)
+        rows = cgutils.unpack_tuple(builder, args[0])
+        return cgutils.pack_array(builder, [cgutils.pack_array(builder, [row]) for row in rows])
 
     return types.UniTuple(Tile(tile.dtype, 1, tile.columns), tile.rows)(tile), emit
-
-
-def tiled(heights: Sequence[int], widths: Sequence[int]) -> Callable[[Function], Any]:
-    """Turn `body(zero, i, j, args)` into `cover(rows, columns, args)`.
-
-    `cover` lays tiles over a rows x columns matrix, the largest that fit first, and calls `body`
-    with a zero tile of each one's shape and the position of its corner.
-    """
-
-    def decorate(body: Function) -> Any:
-        inline(body)
-
-        @intrinsic
-        def cover(typing: Any, rows: Any, columns: Any, args: Any) -> Typed:
-            function = typing.resolve_value_type(body)
-            tiles = {(h, w): Tile(types.float32, h, w) for h in heights for w in widths}
-            calls = {
-                shape: function.get_call_type(typing, (tile, types.intp, types.intp, args), {})
-                for shape, tile in tiles.items()
-            }
-
-            def emit(context: Any, builder: Builder, signature: Any, values: Any) -> None:
-                for height, row_range in _spans(builder, values[0], heights):
-                    with cgutils.for_range_slice(builder, *row_range) as (i, _):
-                        for width, column_range in _spans(builder, values[1], widths):
-                            with cgutils.for_range_slice(builder, *column_range) as (j, _):
-                                zero = context.get_constant_null(tiles[height, width])
-                                call = context.get_function(function, calls[height, width])
-                                call(builder, (zero, i, j, values[2]))
-
-            return types.void(types.intp, types.intp, args), emit
-
-        return cover
-
-    return decorate
-
-
-def _spans(
-    builder: Builder, length: Value, sizes: Sequence[int]
-) -> list[tuple[int, tuple[Value, ...]]]:
-    """For each size in turn, the start, stop and step of the blocks that fit in what is left."""
-    spans, start = [], length.type(0)
-    for size in sizes:
-        step = length.type(size)
-        stop = builder.sub(length, builder.urem(builder.sub(length, start), step))
-        spans.append((size, (start, stop, step)))
-        start = stop
-    return spans

@@ -31,9 +31,8 @@ def train(fit: Fit, tick: Tick) -> Trained:
     random = generator(fit.seed, Stream.NOISE)
     history = History(fit)
     stride = int(np.clip(WORK_PER_CALL * fit.steps / fit.work, 1, MOST_STEPS_PER_CALL))
-    for first in range(0, fit.steps, stride):
-        steps = range(first, min(first + stride, fit.steps))
-        lrs = fit.optimizer.schedule.factors(steps, fit.steps)[:, None] * rates
+    for steps, factors in fit.stretches(stride):
+        first, lrs = steps.start, factors[:, None] * rates
         noise = random.standard_normal(lrs.shape)
         losses = np.empty(len(steps))
         take_steps(net, batches, first, fit.batches, options, lrs, noise, memory, state, losses)
@@ -94,25 +93,18 @@ def _take_steps(
         losses[step] = loss = evaluate(net, batches, batch, np.bool_(True))
         earlier = later
         for tensor in range(len(net.bounds) - 1):
-            later, scalars = coefficients(
-                earlier, settings, lrs[step, tensor], loss, noise[step, tensor]
-            )
+            lr, z = lrs[step, tensor], noise[step, tensor]
+            later, scalars = coefficients(earlier, settings, lr, loss, z)
             start, stop = net.bounds[tensor], net.bounds[tensor + 1]
             for i in range(start & -LANES, stop, LANES):  # aligned, so the ends overhang
                 inside = first_lanes(stop - i, LANES) ^ first_lanes(start - i, LANES)
-                old, old_state = (
-                    load(theta, 0, i, 1, LANES),
-                    split_rows(load(state, 0, i, STATE, LANES)),
-                )
+                old = load(theta, 0, i, 1, LANES)
+                old_state = split_rows(load(state, 0, i, STATE, LANES))
                 slope = _flush(load(gradient, 0, i, 1, LANES), 1e-16)  # it may be squared
                 new, new_state = update(old, slope, old_state, scalars)
                 store(theta, 0, i, where(inside, _flush(new, 1e-18), old))
                 for slot in range(STATE):
-                    store(
-                        state,
-                        slot,
-                        i,
-                        where(inside, _flush(new_state[slot], 1e-34), old_state[slot]),
-                    )
+                    kept = where(inside, _flush(new_state[slot], 1e-34), old_state[slot])
+                    store(state, slot, i, kept)
     for slot in range(MEMORY):
         memory[slot] = later[slot]

@@ -9,7 +9,8 @@ import numpy as np
 from uci_dropout.engines.cpu.jit import inline, view
 from uci_dropout.engines.cpu.layers import CHUNK, NARROW, activate, drop_inputs, forward, padded
 from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, WORDS, binary_digits
-from uci_dropout.engines.cpu.tiles import as_matrix, load_transposed, store, tiled
+from uci_dropout.engines.cpu.tiles import as_matrix, load_transposed, store
+from uci_dropout.engines.cpu.tiling import tiled
 from uci_dropout.network import ACTIVATIONS, Network
 
 RELU, SILU = ACTIVATIONS.index("relu"), ACTIVATIONS.index("silu")
@@ -40,20 +41,22 @@ def aligned(*shape: int) -> np.ndarray:
     return memory[start : start + size].reshape(shape)
 
 
+def _in_fours(columns: int) -> int:
+    return math.ceil(columns / 4) * 4
+
+
 def new_table(*blocks: np.ndarray, rows: int = 0) -> np.ndarray:
     """The blocks side by side, padded to at least `rows` rows and to columns in fours."""
     stops = list(accumulate(block.shape[1] for block in blocks))
-    table = aligned(max(rows, len(blocks[0])), math.ceil(stops[-1] / 4) * 4)
+    table = aligned(max(rows, len(blocks[0])), _in_fours(stops[-1]))
     for block, stop in zip(blocks, stops, strict=True):
         table[: len(block), stop - block.shape[1] : stop] = block
     return table
 
 
-def new_net(network: Network, weights: np.ndarray, table: np.ndarray, mask_bits: int) -> Net:
-    """Room for `network`, with `mask_bits` bits of mask for each unit."""
-    theta = aligned(
-        (network.size // LINE + 2) * LINE
-    )  # whole lines, and room for a tile to overhang
+def new_net(network: Network, weights: np.ndarray, columns: int, mask_bits: int) -> Net:
+    """Room for `network` and a table's `columns`, with `mask_bits` bits of mask for each unit."""
+    theta = aligned((network.size // LINE + 2) * LINE)  # whole lines, and one for a tile's overhang
     theta[: network.size] = weights
     first_units = np.cumsum([0, *(size + 1 for size in network.sizes)])
     units = aligned(first_units[-1], CHUNK)
@@ -70,7 +73,7 @@ def new_net(network: Network, weights: np.ndarray, table: np.ndarray, mask_bits:
         first_units=first_units,
         units=units,
         derivatives=aligned(*units.shape),
-        columns=aligned(table.shape[1], CHUNK),
+        columns=aligned(_in_fours(columns), CHUNK),
         first_blocks=np.cumsum([0, *blocks]),
         masks=masks,
         mask_bytes=masks.view(np.uint8),
@@ -100,7 +103,7 @@ def layer_masks(net: Net, layer: int, rows: int, first_row: int) -> np.ndarray:
     return as_matrix(net.mask_bytes, start, net.sizes[layer], rows >> 3)
 
 
-@tiled([4], [NARROW])
+@tiled({NARROW: [4]})
 def _gather(zero: Any, column: int, row: int, args: Any) -> None:
     table, order, columns = args
     store(columns, column, row, load_transposed(table, order, row, column, zero.columns))
@@ -125,7 +128,5 @@ def run_layers(net: Net, layers: int, rows: int, mask_rows: int, first_row: int)
         is_relu = is_hidden and net.activation == RELU
         forward(len(weights), rows, (weights, inputs, is_relu, keep, scale, outputs))
         if is_hidden and not is_relu:
-            derivatives = layer_derivatives(net, layer + 1)
-            activate(
-                len(weights), rows, (net.activation == SILU, keep, scale, outputs, derivatives)
-            )
+            is_silu, derivatives = net.activation == SILU, layer_derivatives(net, layer + 1)
+            activate(len(weights), rows, (is_silu, keep, scale, outputs, derivatives))

@@ -27,7 +27,8 @@ def _absolute(x: tl.tensor) -> tl.tensor:
 
 def _compile(function: Function) -> Any:
     # The scope is a copy. Triton looks up annotations in it, and its interpreter the language.
-    function.__globals__.update(tl=tl, Value=tl.tensor, Values=tl.tuple)
+    tuples = dict.fromkeys(["Values", "Scalars", "Updated"], tl.tuple)
+    function.__globals__.update(tuples, tl=tl, Value=tl.tensor)
     return triton.jit(function)
 
 

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uci_dropout.engines.fit import Fit, Tick, Trained, ignore
+from uci_dropout.engines.external import train_externally
+from uci_dropout.engines.fit import Evaluation, Fit, Sampler, Tick, Trained, ignore
 from uci_dropout.engines.stacked.hashing import new_key, threshold
 from uci_dropout.engines.stacked.stack import Stack, dropout_masks, forward
 from uci_dropout.engines.stacked.stepper import Stepper
 from uci_dropout.engines.stacked.threads import single_threaded
-from uci_dropout.engines.stepwise import train_stepwise
 from uci_dropout.network import Array, Network
 from uci_dropout.seeds import Seed, Stream
 
@@ -50,15 +50,12 @@ class TorchEngine:
 
     def train_stack(self, stack: Stack, tick: Tick) -> list[Trained]:
         if not stack.first.optimizer.is_rule:
-            return [train_stepwise(stack.first, TorchObjective(stack), tick)]
+            return [train_externally(stack.first, TorchObjective(stack), tick)]
         stepper = Stepper(stack)
-        return stepper.run(
-            stepper.captured_step() if self.on_gpu and self.capture else stepper.step, tick
-        )
+        step = stepper.captured_step() if self.on_gpu and self.capture else stepper.step
+        return stepper.run(step, tick)
 
-    def sample(
-        self, network: Network, weights: np.ndarray, x: np.ndarray, passes: int, seed: Seed
-    ) -> Iterator[Array]:
+    def sampler(self, network: Network, weights: np.ndarray, passes: int, seed: Seed) -> Sampler:
         def place(values: object, dtype: torch.dtype = torch.float32) -> Tensor:
             return torch.tensor(values, dtype=dtype, device=self.device)
 
@@ -66,25 +63,24 @@ class TorchEngine:
         thresholds = place([[threshold(rate) for rate in network.dropouts]], torch.int32)
         scales = place([[1 / (1 - rate) for rate in network.dropouts]])
         with self.selected():
-            masks = [
-                mask[0] for mask in dropout_masks(key, passes, network.sizes, thresholds, scales)
-            ]
-        tensors = network.tensors(place(weights))
-        for block in place(x).split(max(1, self.room // passes)):
-            with self.selected():
-                samples = self.sample_block(network, tensors, block, masks)
-            yield samples.numpy() if self.device == "cpu" else samples
+            stacked = dropout_masks(key, passes, network.sizes, thresholds, scales)
+        masks, tensors = [mask[0] for mask in stacked], network.tensors(place(weights))
+
+        def sample(x: np.ndarray) -> Iterator[Array]:
+            for block in place(x).split(max(1, self.room // passes)):
+                with self.selected():
+                    samples = self.sample_block(network, tensors, block, masks)
+                yield samples.numpy() if self.device == "cpu" else samples
+
+        return sample
 
     def sample_block(
         self, network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]
     ) -> Tensor:
         at_once = max(1, self.room // (len(x) * max(mask.shape[1] for mask in masks)))
         groups = zip(*(mask[:, None].split(at_once) for mask in masks), strict=True)
-        return (
-            torch.cat([forward(network, tensors, x, group) for group in groups])
-            .permute(2, 1, 0)
-            .contiguous()
-        )
+        outputs = torch.cat([forward(network, tensors, x, group) for group in groups])
+        return outputs.permute(2, 1, 0).contiguous()
 
     @contextmanager
     def selected(self) -> Iterator[None]:
@@ -108,9 +104,7 @@ class TorchObjective:
         self._stack.step.fill_(step)
         self._batch = self._stack.batch()
 
-    def evaluate(
-        self, cloud: np.ndarray, with_gradients: bool
-    ) -> tuple[np.ndarray, np.ndarray | None]:
+    def evaluate(self, cloud: np.ndarray, with_gradients: bool) -> Evaluation:
         """The stack's one batch broadcasts over the particles."""
         theta = self._stack.tensor(cloud, np.float32)
         if not with_gradients:

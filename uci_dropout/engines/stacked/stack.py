@@ -41,15 +41,11 @@ class Stack:
         self.rows, self.batch_size = len(fit.x), min(fit.batch_size, len(fit.x))
 
         distinct = {(id(fit.x), id(fit.y)): fit for fit in fits}
-        self.table = self.tensor(
-            [np.hstack([fit.x, fit.y]) for fit in distinct.values()], np.float32
-        )
-        self.sources = self.tensor(
-            [list(distinct).index((id(fit.x), id(fit.y))) for fit in fits], np.int64
-        )
-        self.theta = self.tensor(
-            [fit.network.initial_weights(fit.seed) for fit in fits], np.float32
-        )
+        tables = [np.hstack([fit.x, fit.y]) for fit in distinct.values()]
+        sources = [list(distinct).index((id(fit.x), id(fit.y))) for fit in fits]
+        weights = [fit.network.initial_weights(fit.seed) for fit in fits]
+        self.table, self.sources = self.tensor(tables, np.float32), self.tensor(sources, np.int64)
+        self.theta = self.tensor(weights, np.float32)
         self.penalties = self.tensor([fit.penalty for fit in fits], np.float32)
         self.floors = self.tensor([fit.scale_floor or 0 for fit in fits], np.float32)
         rates = np.array([fit.network.dropouts for fit in fits])
@@ -64,9 +60,8 @@ class Stack:
         self.step = self.tensor([0], np.int64)
 
         per_epoch = len(fits) * fit.batches * self.batch_size
-        self.stretch = max(
-            1, min(fit.epochs, order_entries // per_epoch, MOST_STEPS_PER_STRETCH // fit.batches)
-        )
+        limits = fit.epochs, order_entries // per_epoch, MOST_STEPS_PER_STRETCH // fit.batches
+        self.stretch = max(1, min(limits))
         shape = len(fits), self.stretch * fit.batches, self.batch_size
         self.order = torch.zeros(shape, dtype=torch.int32, device=device)
 
@@ -105,9 +100,8 @@ class Stack:
         if self.first.scale_floor is None:
             errors = squared_error(outputs, batch.y)
         else:
-            errors = mixture_loss(
-                outputs, batch.y, self.floors[:, None, None], self.first.weigh_by_scale
-            )
+            floors = self.floors[:, None, None]
+            errors = mixture_loss(outputs, batch.y, floors, self.first.weigh_by_scale)
         squares = sum(weights.square().sum((1, 2)) for weights in tensors[::2])
         return (errors * batch.shares).sum(-1) + self.penalties * squares
 

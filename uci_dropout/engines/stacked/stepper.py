@@ -20,9 +20,8 @@ class Stepper:
         options = np.array([rule.flatten(fit.optimizer.options) for fit in fits])
         self.options = stack.tensor(options.T[..., None], np.float64)
         self.rates = stack.tensor([fit.tensor_rates() for fit in fits], np.float64)
-        self.factors = stack.tensor(
-            fit.optimizer.schedule.factors(range(fit.steps), fit.steps), np.float64
-        )
+        factors = fit.optimizer.schedule.factors(range(fit.steps), fit.steps)
+        self.factors = stack.tensor(factors, np.float64)
         self.memory = self.rates.new_zeros(rule.memory, len(fits), 1)
         self.state = stack.theta.new_zeros(rule.state, *stack.theta.shape)
         self.losses = self.rates.new_zeros(len(fits), fit.epochs)
@@ -35,9 +34,8 @@ class Stepper:
         loss, gradient = stack.losses_and_gradients(stack.theta, stack.batch())
         loss = loss.double()[:, None]
         lr, noise = self.rates * self.factors[stack.step], stack.noise(stack.step)[:, 0]
-        memory, scalars = self.rule.coefficients(
-            self.memory.unbind(), self.options.unbind(), lr, loss, noise
-        )
+        options = self.options.unbind()
+        memory, scalars = self.rule.coefficients(self.memory.unbind(), options, lr, loss, noise)
         coefficients = torch.stack([_like(lr, scalar) for scalar in scalars]).float()
         spread = coefficients.index_select(2, self._tensor_of)
         theta, state = self.rule.update(stack.theta, gradient, self.state.unbind(), spread.unbind())
@@ -45,10 +43,8 @@ class Stepper:
         self.memory.copy_(torch.stack([_like(loss, value) for value in memory]))
         self.state.copy_(torch.stack(state))
         stack.theta.copy_(theta)
-        batches = stack.first.batches
-        self.losses.index_add_(
-            1, stack.step // batches, loss * self._epoch_shares[stack.step % batches]
-        )
+        epoch, batch = stack.step // stack.first.batches, stack.step % stack.first.batches
+        self.losses.index_add_(1, epoch, loss * self._epoch_shares[batch])
         stack.step += 1
 
     def run(self, step: Callable[[], None], tick: Tick) -> list[Trained]:

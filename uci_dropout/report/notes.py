@@ -1,0 +1,68 @@
+"""What a reader of a table of results must know beside its figures."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from uci_dropout.metrics import LABELS
+from uci_dropout.report.published import PAIRED_LEVEL
+from uci_dropout.report.result import Result, by_experiment
+from uci_dropout.report.summary import edge_counts, why_no_verdict
+
+AGREEMENT = (
+    "A score agrees if it is within two standard errors of the difference, plus rounding, "
+    "of the published one."
+)
+
+
+def table_notes(
+    results: Sequence[Result], metrics: Sequence[str], beside_published: Sequence[Result]
+) -> list[str]:
+    judged = any(result.verdict(metric) for result in beside_published for metric in metrics)
+    notes = [AGREEMENT] if judged else []
+    notes += _different_data(results)
+    for name, experiment in by_experiment(results).items():
+        own = list(experiment.values())
+        notes += _caveats(name, own, beside_published)
+        notes += _paired_tests(name, own, metrics)
+        notes += _edges(name, own)
+    return list(dict.fromkeys(notes))
+
+
+def _different_data(results: Sequence[Result]) -> Iterator[str]:
+    versions = {(result.dataset, *result.digests.values()) for result in results}
+    for name, count in Counter(dataset for dataset, *_ in sorted(versions)).items():
+        if count > 1:
+            yield f"The columns ran on different data or splits for {name}, and cannot be compared."
+
+
+def _caveats(name: str, results: Sequence[Result], judged: Sequence[Result]) -> Iterator[str]:
+    for result in results:
+        if result.note:
+            yield f"{name} {result.note}."
+        if splits := ", ".join(map(str, result.diverged)):
+            yield f"{name} diverged on {result.dataset}, split {splits}."
+        if result in judged and (reason := why_no_verdict(result)):
+            yield f"No verdict for {name}: {reason}."
+
+
+def _paired_tests(name: str, results: Sequence[Result], metrics: Sequence[str]) -> Iterator[str]:
+    ps = {
+        f"{result.dataset} {LABELS[metric]}": p
+        for result in results
+        for metric in metrics
+        if (p := result.paired_p(metric)) is not None
+    }
+    if ps:
+        failed = [f"{cell} (p = {p:.1g})" for cell, p in ps.items() if p <= PAIRED_LEVEL]
+        smallest = f"the smallest p is {min(ps.values()):.2g}"
+        outcome = f"it fails on {', '.join(failed)}" if failed else smallest
+        yield (
+            f"{name} passes {len(ps) - len(failed)} of {len(ps)} paired t-tests against the "
+            f"reference's per-split results (p > {PAIRED_LEVEL}); {outcome}."
+        )
+
+
+def _edges(name: str, results: Sequence[Result]) -> Iterator[str]:
+    counts = {result.dataset: edge_counts(result, least=0.5) for result in results}
+    if edges := "; ".join(f"{dataset} ({text})" for dataset, text in counts.items() if text):
+        yield f"{name} mostly chose on the edge of its search for {edges}."
