@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 from common import markdown, origin, stored, write
 from outside import SOURCES, load_outside
+from scipy.stats import gmean
 
 from uci_dropout import MCDropoutRegressor, benchmark
 from uci_dropout.datasets import Dataset
@@ -50,67 +50,42 @@ def means(name: str) -> pd.DataFrame:
     return pd.DataFrame(rows, list(SOURCES), metrics)
 
 
+def against(full: pd.DataFrame, name: str) -> list[str]:
+    variant = means(name)
+    ll = variant.ll - full.ll
+    errors = (gmean(variant[metric] / full[metric]) - 1 for metric in ("rmse", "crps"))
+    return [
+        name,
+        f"{ll.mean(skipna=False):+.3f}",
+        f"{(ll < 0).sum()} of {len(ll)}",
+        f"{ll.min():+.2f} ({ll.idxmin()})",
+        *(f"{change:+.1%}" for change in errors),
+        f"{variant.coverage95.mean():.1%}",
+    ]
+
+
 def report(datasets: list[Dataset]) -> None:
-    scores = {name: means(name) for name in VARIANTS}
-    full = scores.pop("the recipe")
-    changes = {
-        name: pd.DataFrame(
-            {
-                "ll": each.ll - full.ll,
-                "rmse": np.log(each.rmse / full.rmse),
-                "crps": np.log(each.crps / full.crps),
-            }
-        )
-        for name, each in scores.items()
-    }
-    summary = [
-        [
-            name,
-            f"{change.ll.mean(skipna=False):+.3f}",
-            f"{(change.ll < 0).sum()} of {len(change)}",
-            f"{change.ll.min():+.2f} ({change.ll.idxmin()})",
-            *(f"{np.expm1(change[metric].mean(skipna=False)):+.1%}" for metric in ("rmse", "crps")),
-            f"{scores[name].coverage95.mean():.1%}",
-        ]
-        for name, change in changes.items()
-    ]
-    summary.insert(0, ["the recipe", *[""] * 5, f"{full.coverage95.mean():.1%}"])
-    by_dataset = [
-        [
-            dataset.name,
-            "{} x {}".format(*dataset.x.shape),
-            len(dataset.splits),
-            f"{row.ll:.3f}",
-            f"{row.rmse:.4g}",
-            f"{row.coverage95:.1%}",
-        ]
-        for dataset, row in zip(datasets, full.itertuples(), strict=True)
-    ]
+    recipe, *others = VARIANTS
+    full = means(recipe)
+    summary = [[recipe, *[""] * 5, f"{full.coverage95.mean():.1%}"]]
+    summary += [against(full, name) for name in others]
+    by_dataset = []
+    for dataset, row in zip(datasets, full.itertuples(), strict=True):
+        scores = f"{row.ll:.3f}", f"{row.rmse:.4g}", f"{row.coverage95:.1%}"
+        shape = "{} x {}".format(*dataset.x.shape)
+        by_dataset.append([dataset.name, shape, len(dataset.splits), *scores])
+    ll, coverage = "log-likelihood", "95% coverage"
     write(
         "ablation.md",
         "# The ensemble's ingredients, on data outside the benchmark",
         origin("outside: the recipe"),
         "## Each variant against the recipe",
-        "Means over the datasets below, geometric for RMSE and CRPS. "
-        "The recipe was developed on these "
-        "same sets, so the figures show what each part does there and are not an independent test.",
-        markdown(
-            [
-                "variant",
-                "log-likelihood",
-                "worse on",
-                "largest loss",
-                "RMSE",
-                "CRPS",
-                "95% coverage",
-            ],
-            summary,
-        ),
+        "Means over the datasets below, geometric for RMSE and CRPS. The recipe was developed on "
+        "these same sets, so the figures show what each part does there and are not an "
+        "independent test.",
+        markdown(["variant", ll, "worse on", "largest loss", "RMSE", "CRPS", coverage], summary),
         "## The recipe",
-        markdown(
-            ["dataset", "rows x features", "splits", "log-likelihood", "RMSE", "95% coverage"],
-            by_dataset,
-        ),
+        markdown(["dataset", "rows x features", "splits", ll, "RMSE", coverage], by_dataset),
     )
 
 

@@ -15,6 +15,7 @@ from uci_dropout.network import Network
 from uci_dropout.protocol.records import describe_machine
 from uci_dropout.report.formats import Table, as_markdown
 from uci_dropout.report.result import Result, load_results
+from uci_dropout.store import Record
 
 RESULTS = Path(__file__).resolve().parent.parent / "results"
 RUNS = Path("runs")
@@ -53,29 +54,22 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     return as_markdown(Table(header, {"": [[str(cell) for cell in row] for row in rows]}))
 
 
+def _machines(name: str) -> list[Record]:
+    results = stored(name).values()
+    return [record["machine"] for result in results for record in result.records.values()]
+
+
 def origin(*names: str, device: str = "cpu") -> str:
     """The command, the hardware, and the time that the named experiments took."""
-    machines = {
-        name: [
-            record["machine"]
-            for result in stored(name).values()
-            for record in result.records.values()
-        ]
-        for name in names
-    }
+    machines = {name: _machines(name) for name in names}
     machine = machines[names[0]][0] if names else describe_machine(device)
-    versions = ", ".join(
-        f"{package} {machine['versions'][package]}" for package in ("python", "numba", "torch")
-    )
+    versions = [f"{each} {machine['versions'][each]}" for each in ("python", "numba", "torch")]
     script = " ".join([f"experiments/{Path(sys.argv[0]).name}", *sys.argv[1:]])
-    text = (
-        f"Made by `python {script}` on {machine['processor']} with {parallel.cores()} "
-        f"CPU cores ({versions})."
-    )
-    times = [
-        f"{name} {sum(each['seconds'] for each in found):.0f} s" for name, found in machines.items()
-    ]
-    return f"{text} Time to train and score: {', '.join(times)}." if times else text
+    hardware = f"{machine['processor']} with {parallel.cores()} CPU cores"
+    text = f"Made by `python {script}` on {hardware} ({', '.join(versions)})."
+    seconds = {name: sum(each["seconds"] for each in found) for name, found in machines.items()}
+    times = ", ".join(f"{name} {total:.0f} s" for name, total in seconds.items())
+    return f"{text} Time to train and score: {times}." if times else text
 
 
 def write(name: str, *parts: str) -> None:

@@ -51,18 +51,8 @@ def report() -> None:
                 f"{result.estimate('coverage95').mean:.1%}",
             ]
         )
-    header = [
-        "dataset",
-        "log-likelihood",
-        "dropout 2018",
-        "best paper",
-        "TabPFN",
-        "RMSE",
-        "dropout 2018",
-        "best paper",
-        "CRPS",
-        "95% coverage",
-    ]
+    header = ["dataset", "log-likelihood", "dropout 2018", "best paper", "TabPFN"]
+    header += ["RMSE", "dropout 2018", "best paper", "CRPS", "95% coverage"]
     write(
         "ensemble.md",
         "# The ensemble on the nine datasets",

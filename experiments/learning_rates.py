@@ -6,6 +6,7 @@ from uci_dropout import benchmark
 from uci_dropout.report.plots import draw
 from uci_dropout.report.result import load_results
 
+SHARED = {"epochx": 10, "dropout": 0.005, "tau": 0.05, "device": "cpu"}
 RATES = {
     "0.0001": {"lr": 1e-4},
     "0.001": {"lr": 1e-3},
@@ -18,20 +19,13 @@ RATES = {
 def main() -> None:
     names = [f"lr {name}" for name in RATES]
     for name, options in zip(names, RATES.values(), strict=True):
-        benchmark(
-            "concrete", epochx=10, dropout=0.005, tau=0.05, name=name, device="cpu", **options
-        )
+        benchmark("concrete", name=name, **SHARED, **options)
     figure = draw("curves", load_results(RUNS, names))
     figure.set_size_inches(7, 4.5)
     figure.savefig(RESULTS / "learning_rates.png")
     table = command("report", *names, "--format", "markdown")
-    write(
-        "learning_rates.md",
-        "# Learning rates",
-        origin(*names),
-        "![Training curves](learning_rates.png)",
-        table,
-    )
+    picture = "![Training curves](learning_rates.png)"
+    write("learning_rates.md", "# Learning rates", origin(*names), picture, table)
 
 
 if __name__ == "__main__":

@@ -30,10 +30,8 @@ def main() -> None:
             command("run", "--name", name, *shared, *flags)
         parts += [f"## {title}", command("report", *names, "--format", "markdown")]
         for name in names[1:]:
-            parts += [
-                f"### {name} against {names[0]}",
-                command("compare", names[0], name, "--format", "markdown"),
-            ]
+            parts.append(f"### {name} against {names[0]}")
+            parts.append(command("compare", names[0], name, "--format", "markdown"))
         everything += names
     write("optimizers.md", "# Optimizers under the protocol", origin(*everything), *parts)
 

@@ -4,6 +4,7 @@ import time
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from common import markdown, origin, write
@@ -16,14 +17,13 @@ from sklearn.preprocessing import scale
 from uci_dropout import DropoutEnsembleRegressor, MCDropoutRegressor
 
 ESTIMATORS = (MCDropoutRegressor, DropoutEnsembleRegressor)
+NAMES = [kind.__name__ for kind in ESTIMATORS]
 Draw = list[np.ndarray]  # x, fresh x, y, fresh y
 
 
 def diabetes(draws: int) -> Iterator[Draw]:
-    return (
-        train_test_split(*load_diabetes(return_X_y=True), test_size=0.25, random_state=seed)
-        for seed in range(draws)
-    )
+    for seed in range(draws):
+        yield train_test_split(*load_diabetes(return_X_y=True), test_size=0.25, random_state=seed)
 
 
 def friedman(draws: int, rows: int, features: int = 10, noise: float = 1.0) -> Iterator[Draw]:
@@ -52,10 +52,8 @@ def coverage() -> str:
                 errors.append(root_mean_squared_error(fresh_y, model.predict(fresh_x)))
             cells += [f"{np.mean(inside):.1%}", f"{np.mean(errors):.3g}"]
         rows.append([name, draws, *cells])
-    return markdown(
-        ["data", "draws", *(title for kind in ESTIMATORS for title in (kind.__name__, "RMSE"))],
-        rows,
-    )
+    titles = [title for name in NAMES for title in (name, "RMSE")]
+    return markdown(["data", "draws", *titles], rows)
 
 
 def against_mlp() -> str:
@@ -71,14 +69,10 @@ def against_mlp() -> str:
                 began = time.perf_counter()
                 model.fit(x, y / unit)
                 seconds = time.perf_counter() - began
-                cells.append(
-                    f"{seconds:.2f} s, "
-                    f"{root_mean_squared_error(fresh_y, unit * model.predict(fresh_x)):.4g}"
-                )
+                error = root_mean_squared_error(fresh_y, unit * model.predict(fresh_x))
+                cells.append(f"{seconds:.2f} s, {error:.4g}")
             rows.append([name, target, *cells])
-    return markdown(
-        ["data", "target", "MLPRegressor", *(kind.__name__ for kind in ESTIMATORS)], rows
-    )
+    return markdown(["data", "target", "MLPRegressor", *NAMES], rows)
 
 
 def measured(action: Callable[[], object]) -> tuple[str, str]:
@@ -95,17 +89,10 @@ def measured(action: Callable[[], object]) -> tuple[str, str]:
 def growth() -> str:
     x, y = make_friedman1(1_000_000, 90, noise=1, random_state=0)
     model = MCDropoutRegressor()
-    rows = [
-        [f"fit, {n:,} x 90", *measured(lambda n=n: model.fit(x[:n], y[:n]))]
-        for n in (50_000, 500_000)
-    ]
-    rows.append(
-        [
-            "predict with deviations, 1,000,000 x 90",
-            *measured(lambda: model.predict(x, return_std=True)),
-        ]
-    )
-    rows.append(["predict_interval, 1,000,000 x 90", *measured(lambda: model.predict_interval(x))])
+    actions = {f"fit, {n:,} x 90": partial(model.fit, x[:n], y[:n]) for n in (50_000, 500_000)}
+    actions["predict with deviations, 1,000,000 x 90"] = partial(model.predict, x, return_std=True)
+    actions["predict_interval, 1,000,000 x 90"] = partial(model.predict_interval, x)
+    rows = [[name, *measured(action)] for name, action in actions.items()]
     return markdown(["MCDropoutRegressor", "seconds", "peak MB beyond the data"], rows)
 
 

@@ -6,7 +6,6 @@ It needs the [speed] extra and Linux. Name parts to run only those, and print in
 
 import sys
 
-import torch
 from common import origin, write
 from timings import calls, clock, commands, kernels
 
@@ -26,7 +25,6 @@ METHOD = (
 
 
 def main() -> None:
-    torch.set_num_threads(1)
     made, sections = origin(), []
     with clock.on_cores(1):
         for name in sys.argv[1:] or PARTS:

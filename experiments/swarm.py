@@ -8,6 +8,7 @@ from common import RESULTS, command, markdown, origin, write
 from matplotlib.figure import Figure
 from problems import PROBLEMS, Problem
 from scipy import optimize
+from scipy.optimize import differential_evolution, dual_annealing
 from sklearn.linear_model import BayesianRidge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -45,33 +46,20 @@ def evaluations_to_solve(solver: Callable[..., object], problem: Problem, seed: 
 
 
 SOLVERS: dict[str, Callable[..., object]] = {
-    "swarm": lambda f, cloud, bounds, seed: minimize(f, cloud, tol=1e-10),
-    "Nelder-Mead": lambda f, cloud, bounds, seed: optimize.minimize(
-        f, cloud[0], method="Nelder-Mead"
-    ),
-    "differential evolution": lambda f, cloud, bounds, seed: optimize.differential_evolution(
-        f, bounds, seed=seed
-    ),
-    "dual annealing": lambda f, cloud, bounds, seed: optimize.dual_annealing(
-        f, bounds, x0=cloud[0], seed=seed
-    ),
+    "swarm": lambda f, cloud, box, seed: minimize(f, cloud, tol=1e-10),
+    "Nelder-Mead": lambda f, cloud, box, seed: optimize.minimize(f, cloud[0], method="Nelder-Mead"),
+    "differential evolution": lambda f, _, box, seed: differential_evolution(f, box, seed=seed),
+    "dual annealing": lambda f, cloud, box, seed: dual_annealing(f, box, x0=cloud[0], seed=seed),
 }
 
 
 def recorded() -> str:
-    results = {
-        name: minimize(problem, problem.cloud, tol=problem.tol)
-        for name, problem in PROBLEMS.items()
-    }
-    rows = [
-        [name, result.nfev, f"{result.fun - PROBLEMS[name].optimum:.1e}"]
-        for name, result in results.items()
-    ]
-    total = sum(result.nfev for result in results.values())
-    return markdown(
-        ["problem", "evaluations", "above the optimum"],
-        [*rows, ["all (mlswarm: 4,485)", total, ""]],
-    )
+    rows = []
+    for name, problem in PROBLEMS.items():
+        result = minimize(problem, problem.cloud, tol=problem.tol)
+        rows.append([name, result.nfev, f"{result.fun - problem.optimum:.1e}"])
+    total = ["all (mlswarm: 4,485)", sum(row[1] for row in rows), ""]
+    return markdown(["problem", "evaluations", "above the optimum"], [*rows, total])
 
 
 def many_starts() -> str:
@@ -79,9 +67,7 @@ def many_starts() -> str:
     for name, problem in PROBLEMS.items():
         cells = []
         for solver, counts in everything.items():
-            counts += [
-                evaluations_to_solve(SOLVERS[solver], problem, seed) for seed in range(STARTS)
-            ]
+            counts += [evaluations_to_solve(SOLVERS[solver], problem, i) for i in range(STARTS)]
             cells.append(summary(counts[-STARTS:]))
         rows.append([name, *cells])
     return markdown(["problem", *SOLVERS], [*rows, ["all", *map(summary, everything.values())]])
@@ -115,9 +101,8 @@ def picture() -> None:
     figure = Figure((9, 4.2), dpi=110, layout="constrained")
     for axes, name in zip(figure.subplots(1, 2), ("Ackley", "Beale"), strict=True):
         problem = PROBLEMS[name]
-        plot_path(
-            problem, minimize(problem, problem.cloud, tol=problem.tol, record=True), axes
-        ).set_title(name)
+        result = minimize(problem, problem.cloud, tol=problem.tol, record=True)
+        plot_path(problem, result, axes).set_title(name)
     figure.savefig(RESULTS / "swarm.png")
 
 
@@ -132,13 +117,10 @@ def main() -> None:
         recorded(),
         "![Two recorded paths](swarm.png)",
         "## At equal accuracy, from random starts",
-        f"The share of {STARTS} starts that come within {ACCURACY} of the optimum, and "
-        "the median evaluations "
-        f"until they do, out of at most {BUDGET:,}. "
-        "Starts are uniform in each problem's recorded box. The swarm has "
-        "its recorded number of particles and tol=1e-10; "
-        "SciPy's solvers have their defaults, and where they need "
-        "bounds, that box widened by 2.",
+        f"The share of {STARTS} starts that come within {ACCURACY} of the optimum, and the median "
+        f"evaluations until they do, out of at most {BUDGET:,}. Starts are uniform in each "
+        "problem's recorded box. The swarm has its recorded number of particles and tol=1e-10; "
+        "SciPy's solvers have their defaults, and where they need bounds, that box widened by 2.",
         many_starts(),
         "## Networks",
         table,

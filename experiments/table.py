@@ -2,6 +2,8 @@
 do the two published columns differ? About 25 minutes on two cores; it resumes from runs/.
 """
 
+from functools import partial
+
 from common import RESULTS, command, markdown, origin, stored, write
 
 from uci_dropout import benchmark
@@ -17,10 +19,8 @@ def main() -> None:
     command("table", "--device", "cpu")
     # The recorded tau and length-scale, with only the dropout rate searched.
     for entry in CATALOGUE.values():
-        recorded = entry.recorded
-        benchmark(
-            entry.name, tau=recorded.tau, lengthscale=recorded.lengthscale, name=FREED, device="cpu"
-        )
+        _, lengthscale, tau = entry.recorded
+        benchmark(entry.name, tau=tau, lengthscale=lengthscale, name=FREED, device="cpu")
     report()
 
 
@@ -33,38 +33,17 @@ def dropout_share() -> str:
             gap = end.mean - start.mean
             is_gap = abs(gap) > 2 * (start.se**2 + end.se**2) ** 0.5
             share = f"{(middle.mean - start.mean) / gap:.0%}" if is_gap else "no gap"
-            rows.append(
-                [LABELS[metric], name, CATALOGUE[name].recorded.dropout, start, middle, end, share]
-            )
-    return markdown(
-        [
-            "metric",
-            "dataset",
-            "recorded dropout",
-            "paper",
-            FREED,
-            "grid",
-            "share of the gap closed",
-        ],
-        rows,
-    )
+            recorded = CATALOGUE[name].recorded.dropout
+            rows.append([LABELS[metric], name, recorded, start, middle, end, share])
+    header = ["metric", "dataset", "recorded dropout", "paper", FREED, "grid"]
+    return markdown([*header, "share of the gap closed"], rows)
 
 
 def report() -> None:
-    table = command("report", *SEARCHES, "--format", "markdown")
-    made = origin(*SEARCHES)
-    others = command(
-        "report", *SEARCHES, "--format", "markdown", "--metrics", "mae,crps,coverage95,calibration"
-    )
-    write(
-        "table.md",
-        "# The table",
-        made,
-        table,
-        "![Ours against published](published.png)",
-        "## Other metrics",
-        others,
-    )
+    made, table = origin(*SEARCHES), partial(command, "report", *SEARCHES, "--format", "markdown")
+    figure = "![Ours against published](published.png)"
+    others = table("--metrics", "mae,crps,coverage95,calibration")
+    write("table.md", "# The table", made, table(), figure, "## Other metrics", others)
     write("table.tex", f"% {made}", command("report", *SEARCHES, "--format", "latex"))
     write("splits.csv", command("report", *SEARCHES, "--per-split"))
     command("plot", *SEARCHES, "--kind", "published", "--output", RESULTS)
@@ -76,9 +55,8 @@ def report() -> None:
         "## Bayesian optimisation against the grid, at 13 fits per split",
         command("compare", "grid", "bayesopt", "--format", "markdown", "--metrics", "rmse,ll,crps"),
         "## How much of the gap between the published columns is the dropout rate",
-        "The middle column keeps the tau and length-scale recorded in 2016, and "
-        "searches the grid's four "
-        "dropout rates inside each split. A gap counts if it exceeds two standard errors.",
+        "The middle column keeps the tau and length-scale recorded in 2016, and searches the "
+        "grid's four dropout rates inside each split. A gap counts beyond two standard errors.",
         share,
     )
 

@@ -144,6 +144,18 @@ def test_quantiles_of_narrow_and_distant_components(seed):
         np.testing.assert_allclose(mixture.cdf(found), level, rtol=1e-6)
 
 
+@pytest.mark.parametrize("count", [130, 200, 600])
+def test_far_samples_do_not_flatter_crps(count):
+    random = np.random.default_rng(0)
+    means = random.normal(size=count) + 1000 * (np.arange(count) < 2)
+    scales = random.uniform(0.1, 1, count)
+    error = stats.foldnorm.mean(np.abs(means) / scales, scale=scales).mean()
+    joint = np.hypot.outer(scales, scales)
+    apart = stats.foldnorm.mean(np.abs(means[:, None] - means) / joint, scale=joint).mean()
+    (found,) = Mixture(means[None], scales[None]).crps(np.zeros(1))
+    assert found == pytest.approx(error - apart / 2, rel=2e-3)
+
+
 def test_each_row_is_sampled_from_its_own_components():
     means = 100.0 * np.arange(500)[:, None] + [0, 10]
     weights = np.tile([[1.0, 0.0], [0.0, 1.0]], (250, 1))

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from helpers import QUICK, TESTS
@@ -66,6 +67,7 @@ SAME = {
     "tabs": (text(sep="\t"), {"name": "houses.tsv"}),
     "whitespace": (text(sep=" ").replace(" True ", "   True\t"), {"name": "houses.txt"}),
     "mark and CRLF": ("\ufeff" + text().replace("\n", "\r\n"), {}),
+    "CR alone": ("\r" + text().replace("\n", "\r") + "\r", {}),
     "header's case": (text(houses().rename(columns=lambda name: f" {name.upper()} ")), {}),
     "padded cells": (text(sep=";").replace(";", " ; "), {}),
     "blank rows": ("\n" + text().replace("\n", "\n\n,,,,\n", 3) + "\n  \n", {}),
@@ -301,12 +303,12 @@ def test_the_tutorial():
 @given(
     st.lists(st.lists(st.text('ab ,"\n', max_size=4), min_size=3, max_size=3), max_size=6),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
 )
 def test_what_a_csv_writer_wrote_is_read_back_with_its_row_numbers(rows, quoting, newline):
     assume(not any(0 < 2 * cell.count("\n") <= cell.count(",") for row in rows for cell in row))
-    with Path("t.csv").open("w", newline="") as file:
-        csv.writer(file, quoting=quoting, lineterminator=newline).writerows([list("xyz"), *rows])
+    with Path("t.csv").open("w", newline=newline) as file:
+        csv.writer(file, quoting=quoting, lineterminator="\n").writerows([list("xyz"), *rows])
     cells = read_table(Path("t.csv"), Layout(), "xyz", "xyz").cells.fillna("")
     written = {number: [cell.strip() for cell in row] for number, row in enumerate(rows, 2)}
     assert cells.T.to_dict("list") == {number: row for number, row in written.items() if any(row)}
@@ -320,3 +322,10 @@ def test_a_spreadsheets_dates_errors_and_row_numbers():
     frame.loc[6, "rooms"] = "three"
     with pytest.raises(InputError, match="row 10, column 'rooms': 'three'"):
         read(binary(lambda file: frame.to_excel(file, index=False, startrow=2)), "houses.xlsx")
+
+
+def test_a_tab_with_only_a_chart_is_not_the_first_sheet():
+    houses().to_excel("plain.xlsx", index=False)
+    book = openpyxl.load_workbook("plain.xlsx")
+    book.create_chartsheet("chart", 0).add_chart(openpyxl.chart.BarChart())
+    np.testing.assert_array_equal(read(binary(book.save), "houses.xlsx").y, houses().price)

@@ -113,8 +113,6 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
     def predict_quantiles(self, X: Any, levels: Any) -> np.ndarray:
         """Rows x levels."""
         levels = [require_level("each level", level) for level in np.ravel(levels)]
-        if not levels:
-            raise InputError("levels needs at least one value")
         return self._each_row(X, lambda mixture, _: mixture.quantiles(levels))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:

@@ -37,9 +37,9 @@ def cdf(parts: Components, y: Array) -> Array:
 def quantiles(parts: Components, levels: Sequence[float]) -> Array:
     """Levels x rows."""
     xp, rows, device = array_namespace(parts.means), len(parts.means), parts.means.device
-    pairs = np.repeat([(level, NormalDist().inv_cdf(level)) for level in levels], rows, axis=0)
-    level, z = xp.asarray(pairs.T[..., None], device=device)
-    parts = parts.take(xp.arange(len(pairs), device=device) % rows)
+    targets = np.repeat([levels, list(map(NormalDist().inv_cdf, levels))], rows, axis=1)
+    level, z = xp.asarray(targets[..., None], device=device)
+    parts = parts.take(xp.arange(len(level), device=device) % rows)
     own = parts.means + z * parts.scales  # the mixture's quantile lies among its components'
     low, high = xp.min(own, axis=1, keepdims=True), xp.max(own, axis=1, keepdims=True)
     centre = parts.average(parts.means)
@@ -82,25 +82,30 @@ def crps(parts: Components, y: Array) -> Array:
 def _between(parts: Components) -> Array:
     """What the pairs of different components add to E|X - X'| / 2.
 
-    All pairs of 10,000 would be 50 million terms a row. So many components stand in a ring, sorted
-    by their means, and each meets those at evenly spaced distances or, if weights differ, all.
+    Each adds the gap between its means, whose sum follows from their order, and a part from its
+    scales. All pairs of 10,000 would be 50 million such parts, so the sorted components stand in a
+    ring, and each meets those at evenly spaced distances along it or, if weights differ, all.
     """
     xp, (rows, count) = array_namespace(parts.means), parts.means.shape
     device = parts.means.device
+    ring = parts.take(xp.arange(rows, device=device)[:, None], xp.argsort(parts.means, axis=1))
+    below = ring.weights.cumsum(1)[:, :-1]
+    gaps = xp.sum((ring.means[:, 1:] - ring.means[:, :-1]) * below * (1 - below), axis=1)
     if count <= PARTNERS + 1:
         i, j = (xp.asarray(index, device=device) for index in np.triu_indices(count, 1))
-        return _apart(parts.take(..., i), parts.take(..., j))
-    ring = parts.take(xp.arange(rows, device=device)[:, None], xp.argsort(parts.means, axis=1))
-    partners = PARTNERS if xp.all(parts.weights == parts.weights[:, :1]) else count - 1
+        return gaps + _overlap(ring.take(..., i), ring.take(..., j))
+    partners = PARTNERS if xp.all(ring.weights == ring.weights[:, :1]) else count - 1
     stride = (count - 1) / partners
     shifts = (1 + int(stride * (partner + 0.25)) for partner in range(partners))
     turned = (Components(*(xp.roll(part, shift, axis=1) for part in ring)) for shift in shifts)
-    return stride / 2 * sum(_apart(ring, other) for other in turned)
+    return gaps + stride / 2 * sum(_overlap(ring, other) for other in turned)
 
 
-def _apart(a: Components, b: Components) -> Array:
-    distances = _mean_absolute(a.means - b.means, (a.scales**2 + b.scales**2) ** 0.5)
-    return a.average(b.weights * distances)[:, 0]
+def _overlap(a: Components, b: Components) -> Array:
+    """How much further apart draws of each pair lie than its means."""
+    gaps = abs(a.means - b.means)
+    distances = _mean_absolute(gaps, (a.scales**2 + b.scales**2) ** 0.5)
+    return a.average(b.weights * (distances - gaps))[:, 0]
 
 
 def _normal_cdf(z: Array) -> Array:

@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from uci_dropout.engines.stacked.threads import single_threaded
+
 CORES = sorted(os.sched_getaffinity(0))
 LONG = 5  # seconds, after which a measurement is not repeated
 Action = Callable[[], object]
@@ -39,7 +41,7 @@ def on_cores(count: int = len(CORES)) -> Iterator[None]:
     before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, CORES[:count])
     try:
-        with threadpool_limits(count):
+        with threadpool_limits(count), single_threaded():
             yield
     finally:
         os.sched_setaffinity(0, before)

@@ -26,7 +26,7 @@ def read_text(
     sep = _separator(path, layout)
     if sep == layout.decimal:
         raise InputError(f"{path} is separated by {sep!r}, which cannot also be its --decimal")
-    with path.open(encoding=layout.encoding, newline="") as file:
+    with path.open(encoding=layout.encoding) as file:
         scanner = _Scanner(path, file, sep)
         header_row, header = scanner.header(layout.skip_rows)
         require_header(path, header, needed)
@@ -36,18 +36,17 @@ def read_text(
         return header, pd.DataFrame(columns=columns)
     spelt = set(map(key, as_text))
     texts = {i: str for i in columns if key(header[i]) in spelt}
-    with warnings.catch_warnings():
+    # Python translates the line ends. Left to itself, pandas can shift the cells after a lone CR.
+    with path.open(encoding=layout.encoding) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `cells` names the stray one
         body = pd.read_csv(
-            path,
+            file,
             sep=sep,
             decimal=layout.decimal,
-            encoding=layout.encoding,
             skiprows=header_row,
             header=None,
             names=columns,
-            # What lies beyond is blank. Without usecols, pandas reads on several cores.
-            usecols=columns if scanner.widest > len(header) else None,
+            usecols=columns,  # what lies beyond is blank
             index_col=False,
             dtype=texts or None,
             keep_default_na=False,
@@ -85,7 +84,6 @@ class _Scanner:
             lines, sep = (line.replace("\t", " ").strip() for line in lines), " "
         self.path, self.lines, self.sep = path, lines, sep
         self.dialect = csv.reader((), delimiter=sep, skipinitialspace=True).dialect
-        self.widest = 0  # the most fields that a parsed row had
 
     def header(self, skip_rows: int) -> tuple[int, list[str]]:
         """Its row's number, and its titles."""
@@ -114,10 +112,8 @@ class _Scanner:
     def _fields(self, line: str) -> list[str]:
         """Of the row that starts with `line`, and takes more lines if a quote is open."""
         fields = next(csv.reader(chain([line], self.lines), self.dialect))
-        self.widest = max(self.widest, len(fields))
         # A lone "" is how an empty cell is written in a file of one column.
-        is_blank = not any(map(str.strip, fields)) and line.strip() != '""'
-        return [] if is_blank else fields
+        return fields if any(map(str.strip, fields)) or (fields == [""] and line.strip()) else []
 
     def _require_even(self, number: int, fields: list[str], width: int) -> None:
         if len(fields) != width and (len(fields) < width or any(map(str.strip, fields[width:]))):

@@ -59,7 +59,7 @@ def map_distinct(cells: pd.Series, function: Callable[[Any], object]) -> pd.Seri
     return pd.Series(results[codes], cells.index, dtype=object)
 
 
-def require_header(path: Path, header: Sequence[str], needed: Sequence[str]) -> None:
+def require_header(path: Path | str, header: Sequence[str], needed: Sequence[str]) -> None:
     if len(header) > MOST_COLUMNS:
         raise InputError(f"{path} has {len(header):,} columns, over the limit of {MOST_COLUMNS:,}")
     keys = Counter(filter(None, map(key, header)))

@@ -69,12 +69,15 @@ def _read_spreadsheet(
     path: Path, skip_rows: int, needed: Sequence[str]
 ) -> tuple[list[str], pd.DataFrame]:
     with pd.ExcelFile(path, engine="calamine") as book:
-        if len(names := book.sheet_names) > 1:
-            log.info("Reading the first of %d sheets, %r.", len(names), names[0])
-        sheet = pd.read_excel(book, header=None, dtype=object, keep_default_na=False, na_values="")
+        first, *others = book.sheet_names  # which leaves out the tabs that hold only a chart
+        if others:
+            log.info("Reading the first of %d sheets, %r.", len(others) + 1, first)
+        sheet = pd.read_excel(
+            book, first, header=None, dtype=object, keep_default_na=False, na_values=[""]
+        )
     sheet = sheet.set_axis(sheet.index + 1).iloc[skip_rows:].dropna(how="all")
     header = ["" if pd.isna(title) else str(title) for title in sheet.iloc[0]] if len(sheet) else []
-    require_header(path, header, needed)
+    require_header(f"the first sheet of {path}", header, needed)
     return header, sheet.iloc[1:].infer_objects()
 
 
