@@ -1,4 +1,4 @@
-"""This package beside a plain torch loop and compiled JAX, in one run. About twenty minutes.
+"""This package beside a plain torch loop and compiled JAX, in one run. About 25 minutes.
 
 It needs the [speed] extra and Linux. Name parts to run only those, and print instead of writing:
     python experiments/speed.py steps shapes

@@ -114,12 +114,15 @@ def growth() -> list[str]:
         "boston: --epochx": (100, lambda n: partial(run, epochx=n)),
         "boston: --samples": (10_000, lambda n: partial(run, epochx=1, samples=n)),
         "boston: --units": (50, lambda n: partial(run, epochx=10, units=n)),
-        "boston: samples of a user's model": (1000, lambda n: partial(run, method=Sampled(n))),
+        "boston: samples of a user's model": (
+            1000,
+            lambda n: partial(run, method=Sampled(n), jobs=1),
+        ),
         "dropout: rows to fit": (50_000, partial(fit, "dropout")),
-        "ensemble: rows to fit": (10_000, partial(fit, "ensemble")),
-        "dropout: intervals": (100_000, partial(interval, "dropout")),
-        "ensemble: intervals": (100_000, partial(interval, "ensemble")),
-        "rows of a CSV": (200_000, read),
+        "ensemble: rows to fit": (1500, partial(fit, "ensemble")),
+        "dropout: intervals": (30_000, partial(interval, "dropout")),
+        "ensemble: intervals": (30_000, partial(interval, "ensemble")),
+        "rows of a CSV": (100_000, read),
         "dimensions of 50 particles": (200, swarm),
     }
     rows = []

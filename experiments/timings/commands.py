@@ -8,7 +8,7 @@ from pathlib import Path
 
 from common import markdown, synthetic_table
 
-from timings.clock import CORES, Action, best, on_cores, process, ratio
+from timings.clock import CORES, LONG, Action, best, on_cores, process, ratio
 from timings.pricing import Work, recording
 from uci_dropout import DropoutEnsembleRegressor, MCDropoutRegressor, benchmark
 
@@ -51,7 +51,7 @@ def flags(options: dict[str, object]) -> list[str]:
 def priced(action: Action, cores: int) -> tuple[list[str], Work]:
     with recording() as work:
         once = best(action, 1)
-    ours, peer = min(once, best(action, 2)) if once < 15 else once, work.peer_seconds(cores)
+    ours, peer = min(once, best(action, 2)) if once < LONG else once, work.peer_seconds(cores)
     return [f"{ours:.3g}", f"{peer:.3g}", ratio(peer, ours)], work
 
 
@@ -83,13 +83,20 @@ def fits() -> list[str]:
     """Fitting your own data, on all cores"""
     rows = []
     with in_scratch():
-        for shape in ((100, 1), (1000, 500), (10_000, 20)):
+        for shape in ((100, 1), (10_000, 20), (5000, 200)):
             table = synthetic_table(*shape)
             table.to_csv("table.csv", index=False)
             for method, kind in ESTIMATORS.items():
                 words = "fit", "table.csv", "--target", "y", "--model", "model", "--method", method
                 cells, _ = priced(partial(kind().fit, table.drop(columns="y"), table.y), len(CORES))
-                rows.append([method, "{:,} x {}".format(*shape), *process(*words).cells(), *cells])
+                rows.append(
+                    [
+                        method,
+                        "{:,} x {}".format(*shape),
+                        *process(*words, repeats=1).cells(),
+                        *cells,
+                    ]
+                )
     return [
         "The call is the estimator's `fit`. The command fits twice, first with rows held out.",
         markdown(["method", "rows x features", *PRICED], rows),
@@ -117,9 +124,9 @@ def others() -> list[str]:
         names = [f"seed {seed}" for seed in range(10)]
         for seed, name in enumerate(names):
             benchmark("boston,concrete", epochx=1, samples=100, seed=seed, name=name, verbose=False)
-        for count in (1, 10):
-            found[f"report, {40 * count} splits"] = process("report", *names[:count])
-            found[f"plot, all kinds, {40 * count} splits"] = process("plot", *names[:count])
+        for some, size in ((names[:1], "40 splits"), (names, "400 splits")):
+            found[f"report, {size}"] = process("report", *some)
+            found[f"plot, all kinds, {size}"] = process("plot", *some, repeats=1)
         found["compare, 40 pairs"] = process("compare", *names[:2])
         for method in ESTIMATORS:
             words = "fit", "small.csv", "--target", "y", "--model", "model", "--method", method

@@ -16,6 +16,7 @@ from uci_dropout.errors import counted
 from uci_dropout.features import Scaling
 from uci_dropout.jobs import describe
 from uci_dropout.model import Blueprint
+from uci_dropout.optim import AdamS
 from uci_dropout.rules import RULES
 
 ENGINE, ROWS, PASSES = FusedEngine(), 1024, 10_000
@@ -54,7 +55,7 @@ def jax_step(fit: Fit, optimizer: str = "adam") -> Timer:
     """Small networks are fastest a dozen at a time, and large ones alone."""
     timers = []
     for networks in (1, 12) if fit.work / fit.steps < 1e8 else (1,):
-        brief = lasting(fit, 1e9 / networks)
+        brief = lasting(fit, 4e8 / networks)
         action = peers.jax_training(brief, networks, optimizer)
         timers.append(per_step(action, brief.steps * networks))
     return lambda: min(timer() for timer in timers)
@@ -139,16 +140,18 @@ def optimizers() -> list[str]:
     }
     for kind in (torch.optim.SGD, torch.optim.Adam, torch.optim.NAdam, torch.optim.RAdam):
         pairs[f"torch.optim:{kind.__name__}"] = [ours(kind, 2e8), torch_step(fit, kind)]
+    pairs["the class AdamS"] = [torch_step(fit, AdamS), torch_step(fit, torch.optim.Adam)]
     eight = jax_step(fit)
     pairs["swarm, 8 particles"] = [ours(SWARM, 1e8), lambda: 8 * eight()]
-    times = dict(zip(pairs, in_turn(list(pairs.values()), 10), strict=True))
+    times = dict(zip(pairs, in_turn(list(pairs.values()), 6), strict=True))
     rows = [
         [name, f"{own:.1f}", f"{own / times['adam'][0]:.2f}", f"{peer:.0f}", ratio(peer, own)]
         for name, (own, peer) in times.items()
     ]
     return [
         "The peer is JAX with the same rule, or with Adam where optax has none. For a plug-in it "
-        "is the torch loop with that class, and for the swarm eight of JAX's Adam steps.",
+        "is the torch loop with that class, and for the swarm eight of JAX's Adam steps. The "
+        "class AdamS runs in the torch loop, beside torch's Adam.",
         markdown(["optimizer", "µs", "times Adam's", "peer", "against the peer"], rows),
     ]
 

@@ -41,8 +41,9 @@ def torch_training(fit: Fit, kind: type[torch.optim.Optimizer] | None = None) ->
         for _ in range(fit.epochs):
             for rows in torch.randperm(len(x)).split(fit.batch_size):
                 optimizer.zero_grad()
-                (model(x[rows]) - y[rows]).square().mean().backward()
-                optimizer.step()
+                loss = nn.functional.mse_loss(model(x[rows]), y[rows])
+                loss.backward()
+                optimizer.step(loss.detach)
 
     return train
 

@@ -116,7 +116,7 @@ def add_wide_gradient(
     _add_product(len(inputs), padded(units), (inputs, by_row, rows, gradient))
 
 
-@tiled({WIDE: [4, 1], NARROW: [4, 1]})
+@tiled({NARROW: [10, 1]})
 def _add_product(zero: Any, source: int, unit: int, args: Any) -> None:
     inputs, by_row, rows, gradient = args
     so_far = load(gradient, source, unit, zero.rows, zero.columns)
