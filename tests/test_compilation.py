@@ -12,12 +12,9 @@ AVX2 = "+avx,+avx2,+fma,+sse4.2,+bmi2"
 
 
 def python(*words, **environment):
-    env = {
-        name: value for name, value in {**os.environ, **environment}.items() if value is not None
-    }
-    done = subprocess.run(
-        [sys.executable, *map(str, words)], env=env, capture_output=True, text=True
-    )
+    env = {name: value for name, value in (os.environ | environment).items() if value is not None}
+    arguments = [sys.executable, *map(str, words)]
+    done = subprocess.run(arguments, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
 
@@ -26,21 +23,11 @@ def python(*words, **environment):
 @pytest.mark.parametrize(("name", "features", "lanes"), [("haswell", AVX2, 8), ("generic", "", 4)])
 def test_the_kernel_is_right_on_narrower_vectors(name, features, lanes):
     target = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
-    assert (
-        python("-c", "from uci_dropout.engines.cpu.jit import LANES; print(LANES)", **target)
-        == f"{lanes}\n"
-    )
+    script = "from uci_dropout.engines.cpu.jit import LANES; print(LANES)"
+    assert python("-c", script, **target) == f"{lanes}\n"
+    files = TESTS / "test_engines.py", TESTS / "test_randomness.py"
     chosen = "fused or neighbours or sfc64 or denormal"
-    assert " passed" in python(
-        "-m",
-        "pytest",
-        "-q",
-        TESTS / "test_engines.py",
-        TESTS / "test_randomness.py",
-        "-k",
-        chosen,
-        **target,
-    )
+    assert " passed" in python("-m", "pytest", "-q", *files, "-k", chosen, **target)
 
 
 def test_compilation_is_announced_once_and_needs_no_torch(tmp_path):
@@ -57,9 +44,8 @@ def test_compilation_is_announced_once_and_needs_no_torch(tmp_path):
 
 
 def test_help_imports_no_numerical_library():
-    _, messages = process(
-        "run", "--help", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
-    ).communicate()
+    env = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    _, messages = process("run", "--help", env=env).communicate()
     assert "argparse" in messages
     assert "numpy" not in messages
 

@@ -23,24 +23,15 @@ TritonEngine = pytest.importorskip("uci_dropout.engines.gpu.engine").TritonEngin
     [((13, 50, 1), 150, 128), ((1, 1, 1), 5, 2), ((32, 128, 1), 60, 45)],
 )
 def test_the_kernels_match_the_torch_engine(sizes, rows, batch_size, monkeypatch):
-    monkeypatch.setattr(
-        "uci_dropout.engines.stacked.stack.MOST_STEPS_PER_STRETCH", 4
-    )  # two launches
+    # So that training takes two launches.
+    monkeypatch.setattr("uci_dropout.engines.stacked.stack.MOST_STEPS_PER_STRETCH", 4)
+    optimizers = [Optimizer(RULES["adams"], {"eta": eta}) for eta in (1, 2)]
     fits = [
-        make_fit(
-            sizes,
-            rows,
-            batch_size,
-            3,
-            (0.1, 0.3 * seed),
-            seed=seed,
-            optimizer=Optimizer(RULES["adams"], {"eta": 1 + seed}),
-        )
-        for seed in range(2)
+        make_fit(sizes, rows, batch_size, 3, (0.1, 0.3 * seed), seed=seed, optimizer=optimizer)
+        for seed, optimizer in enumerate(optimizers)
     ]
-    for ours, theirs in zip(
-        *(kind("cpu").train(fits, ignore) for kind in (TritonEngine, TorchEngine)), strict=True
-    ):
+    trained = (kind("cpu").train(fits, ignore) for kind in (TritonEngine, TorchEngine))
+    for ours, theirs in zip(*trained, strict=True):
         np.testing.assert_allclose(ours.weights, theirs.weights, atol=2e-5)
         np.testing.assert_allclose(ours.losses, theirs.losses, rtol=1e-4)
     arguments = fits[1].network, theirs.weights, 130, (0,)
@@ -80,9 +71,8 @@ def test_the_choice_of_engine_and_device(two_h100s):
 
 
 def test_each_gpu_gets_whole_splits_in_a_thread():
-    workers = Workers.of(
-        (TorchEngine("cuda:0"), TorchEngine("cuda:1")), 16, Needs(holds_gil=True), False
-    )
+    engines = TorchEngine("cuda:0"), TorchEngine("cuda:1")
+    workers = Workers.of(engines, 16, Needs(holds_gil=True), on_cluster=False)
     fits = [make_fit(seed=split) for split in range(5)]
     groups = workers._groups([Job(replace(fit), None) for fit in fits for _ in range(3)])
     assert workers.backend == "threading"

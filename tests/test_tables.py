@@ -201,18 +201,8 @@ def test_a_table_under_the_protocol(command):
     frame = houses(200)
     frame.loc[:9, "rooms"] = np.nan
     Path("houses.csv").write_text(text(frame), "utf-8")
-    found = command(
-        "--dir",
-        "houses.csv",
-        "--target",
-        "Price",
-        *QUICK,
-        "--epochx",
-        10,
-        "--splits",
-        "0-3",
-        "--json",
-    ).json
+    table = "--dir", "houses.csv", "--target", "Price"
+    found = command(*table, *QUICK, "--epochx", 10, "--splits", "0-3", "--json").json
     assert found["dataset"] == "houses"
     assert found["rmse"]["mean"] < 15_000
     assert 0.75 < found["coverage90"]["mean"] <= 1

@@ -168,16 +168,13 @@ class Selected:
         return [*searches, (longest, self.design.members)]
 
     def rehearse(self, training: TrainingSet, engine: Engine) -> None:
-        self.design.optimizers.rehearse(
-            _Contest(self.design, training[:20]).candidates[0].fit, engine
-        )
+        first, *_ = _Contest(self.design, training[:20]).candidates
+        self.design.optimizers.rehearse(first.fit, engine)
 
     def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[Selection]:
         contests = [_Contest(self.design, training) for training in sets]
         validated = self._search(contests, workers)
-        refits = [
-            contest.refit_jobs(each) for contest, each in zip(contests, validated, strict=True)
-        ]
+        refits = list(map(_Contest.refit_jobs, contests, validated))
         trained = workers.train_lists([[job for _, job in each] for each in refits])
         return [
             _selection([candidate for candidate, _ in picked], outcomes, tried)
