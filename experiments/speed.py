@@ -1,19 +1,19 @@
-"""This package beside a plain torch loop and compiled JAX, in one run. About 25 minutes.
+"""This package beside a plain torch loop and compiled JAX, side by side. About 35 minutes.
 
-It needs the [speed] extra and Linux. Name parts to run only those, and print instead of writing:
+It needs the [speed] extra and Linux. Name parts to renew only their sections:
     python experiments/speed.py steps shapes
 """
 
 import sys
 
-from common import origin, write
+from common import RESULTS, origin, write
 from timings import calls, clock, commands, kernels
 
 PARTS = {
     part.__name__: part
     for part in (
         *(kernels.steps, kernels.shapes, kernels.optimizers, kernels.sampling),
-        *(commands.benchmarks, commands.fits, commands.others),
+        *(commands.benchmarks, commands.cores, commands.fits, commands.others),
         *(calls.predictions, calls.reading, calls.growth),
     )
 }
@@ -25,13 +25,15 @@ METHOD = (
 
 
 def main() -> None:
-    made, sections = origin(), []
+    names, sys.argv[1:] = sys.argv[1:], []  # the page names the command that renews all of it
+    page = (RESULTS / "speed.md").read_text("utf-8").strip() if names else ""
+    sections = {text.partition("\n")[0]: text for text in page.split("\n\n## ")[1:]}
     with clock.on_cores(1):
-        for name in sys.argv[1:] or PARTS:
-            sections.append("\n\n".join([f"## {PARTS[name].__doc__}", *PARTS[name]()]))
-            print(sections[-1], end="\n\n", flush=True)
-    if not sys.argv[1:]:
-        write("speed.md", "# Speed", f"{made} {METHOD}", *sections)
+        for part in [PARTS[name] for name in names or PARTS]:
+            sections[part.__doc__] = "\n\n".join([part.__doc__, *part()])
+            print(sections[part.__doc__], end="\n\n", flush=True)
+    ordered = [f"## {sections[part.__doc__]}" for part in PARTS.values()]
+    write("speed.md", "# Speed", f"{origin()} {METHOD}", *ordered)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def on_cores(count: int = len(CORES)) -> Iterator[None]:
     before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, CORES[:count])
     try:
-        with threadpool_limits(count), single_threaded():
+        with single_threaded(), threadpool_limits(count):
             yield
     finally:
         os.sched_setaffinity(0, before)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from common import markdown, synthetic_table
 
-from timings.clock import CORES, LONG, Action, best, on_cores, process, ratio
+from timings.clock import CORES, LONG, Action, best, in_turn, on_cores, process, ratio
 from timings.pricing import Work, recording
 from uci_dropout import DropoutEnsembleRegressor, MCDropoutRegressor, benchmark
 
@@ -66,17 +66,32 @@ def benchmarks() -> list[str]:
             cells, work = priced(partial(call, verbose=False), options.get("jobs", len(CORES)))
             rows.append([name, *process(*flags(options)).cells(), *cells])
             proposals += work.proposals
-        concrete = [flags({"dir": "concrete", "jobs": jobs}) for jobs in (1, -1) * 2]
-        one, every, one_again, every_again = (process(*words).seconds for words in concrete)
-    speed_up = min(one, one_again) / min(every, every_again)
     return [
         "The call is `benchmark()`. The peer's time is not a run: it is the call's own steps and "
         "passes at the faster peer's measured rates, shared perfectly among the cores, plus "
         "Optuna's time.",
         markdown(["run", *PRICED], rows),
-        f"Optuna takes {sum(proposals) / len(proposals):.3f} s to propose a trial. On concrete's "
-        f"grid, {len(CORES)} cores are {speed_up:.2f} times as fast as one, start-up included.",
+        f"Optuna takes {sum(proposals) / len(proposals):.3f} s to propose a trial.",
     ]
+
+
+def cores() -> list[str]:
+    """All cores against one, on concrete's grid"""
+
+    def command(jobs: int) -> float:
+        return process(*flags({"dir": "concrete", "jobs": jobs})).seconds
+
+    def call(jobs: int) -> float:
+        options = {"jobs": jobs, "device": "cpu", "fresh": True, "verbose": False}
+        return best(partial(benchmark, "concrete", **options))
+
+    with in_scratch():
+        times = in_turn([[partial(way, 1), partial(way, len(CORES))] for way in (command, call)], 2)
+    rows = [
+        [name, f"{one:.1f}", f"{every:.1f}", f"{one / every:.2f}x"]
+        for name, (one, every) in zip(("the command", "benchmark()"), times, strict=True)
+    ]
+    return [markdown(["through", "one job, s", f"{len(CORES)} jobs", "speed-up"], rows)]
 
 
 def fits() -> list[str]:
