@@ -145,11 +145,10 @@ def test_worker_processes_end_when_their_parent_is_killed():
     child = process(*BOSTON, "-e", 100_000, "--jobs", 2, "--engine", "torch")
 
     def workers():
-        return [
-            each
-            for each in psutil.Process(child.pid).children()
-            if "LokyProcess" in str(each.cmdline())
-        ]
+        # A short-lived child may end at any moment, which process_iter allows for.
+        every = psutil.process_iter(["ppid", "cmdline"])
+        children = [each for each in every if each.info["ppid"] == child.pid]
+        return [each for each in children if "LokyProcess" in str(each.info["cmdline"])]
 
     wait_for(lambda: len(workers()) == 2)
     orphans = workers()
@@ -238,3 +237,10 @@ def test_no_scheduler_is_one_line(refused, monkeypatch):
     assert "no Dask scheduler answers" in refused(
         *BOSTON, "--scheduler", f"tcp://127.0.0.1:{free_port()}"
     )
+
+
+def test_a_log_file_gets_progress_as_whole_lines(command, monkeypatch):
+    monkeypatch.setattr("uci_dropout.progress.SECONDS_BETWEEN_LINES", 0)
+    messages = command("--dir", "boston", "--splits", 0, *QUICK).err
+    assert "\r" not in messages
+    assert messages.splitlines()[-1].startswith("100% |")

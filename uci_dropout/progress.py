@@ -1,5 +1,6 @@
 """Messages and the progress bar, on standard error."""
 
+import io
 import logging
 import sys
 import threading
@@ -9,6 +10,8 @@ from contextlib import contextmanager
 from tqdm import tqdm
 
 log = logging.getLogger("uci_dropout")
+
+SECONDS_BETWEEN_LINES = 10
 
 
 class _AboveTheBar(logging.Handler):
@@ -33,20 +36,23 @@ def messages(shown: bool = True) -> Iterator[None]:
 
 @contextmanager
 def bar(total: float, shown: bool = True) -> Iterator[Callable[[float], None]]:
-    lock = threading.Lock()
+    """A terminal gets a bar, and a log file or a notebook a line every ten seconds."""
+    lock, is_live = threading.Lock(), sys.stderr.isatty()
     with tqdm(
         total=total,
         disable=not (shown and total),
+        file=sys.stderr if is_live else io.StringIO(),
         leave=False,
         miniters=0,
-        mininterval=0.2 if sys.stderr.isatty() else 10,  # keep log files short
+        mininterval=0.2 if is_live else SECONDS_BETWEEN_LINES,
         smoothing=0.02,
         bar_format="{percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left",
     ) as progress:
 
         def advance(work: float) -> None:
             with lock:
-                progress.update(min(work, total - progress.n))
+                if progress.update(min(work, total - progress.n)) and not is_live:
+                    print(progress, file=sys.stderr)
 
         yield advance
 
