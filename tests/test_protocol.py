@@ -174,7 +174,8 @@ def test_a_grid_found_from_the_rows_works_in_any_units(tmp_path):
     assert small["rmse"].mean() < 0.25
 
 
-def test_what_it_says_before_and_after(command):
+def test_what_a_terminal_shows_before_and_after(command, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     ran = command("--dir", "boston", "-e", "10", "-nh", "1", "--splits", "0-1,7", "--jobs", "2")
     assert "400 epochs, 3 splits, 39 fits, fused engine on cpu, 2 jobs" in ran.err
     assert "left" in ran.err
