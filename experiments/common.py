@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from uci_dropout import cli, parallel
-from uci_dropout.engines.fit import Fit
-from uci_dropout.network import Network
+from uci_dropout import cli
+from uci_dropout.engines.contract import FitSpec
+from uci_dropout.engines.network import Network
+from uci_dropout.execution import workers as parallel
 from uci_dropout.protocol.records import describe_machine
 from uci_dropout.report.formats import Table, as_markdown
 from uci_dropout.report.result import Result, load_results
@@ -33,11 +34,11 @@ def command(*words: object) -> str:
 
 def synthetic_fit(
     sizes: tuple[int, ...], rows: int, epochs: int, batch_size: int = 128, dropout: float = 0.05
-) -> Fit:
+) -> FitSpec:
     random = np.random.default_rng(0)
     x = random.standard_normal((rows, sizes[0]), np.float32)
     y = np.abs(x[:, :1]) + x[:, -1:] + 0.1 * random.standard_normal((rows, sizes[-1]), np.float32)
-    return Fit(x, y, Network(sizes, dropout, dropout), 1e-6, epochs, batch_size, (0,))
+    return FitSpec(x, y, Network(sizes, dropout, dropout), 1e-6, epochs, batch_size, (0,))
 
 
 def synthetic_table(rows: int, features: int) -> pd.DataFrame:

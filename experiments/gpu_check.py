@@ -19,18 +19,18 @@ from uci_dropout import DropoutEnsembleRegressor, MCDropoutRegressor, benchmark,
 from uci_dropout.datasets import Dataset
 from uci_dropout.datasets.catalogue import CATALOGUE, Entry
 from uci_dropout.datasets.sources import locate
-from uci_dropout.engines.fit import Engine, Fit, Optimizer, ignore
+from uci_dropout.distributions.metrics import LABELS, describe_rows
+from uci_dropout.distributions.mixture import Mixture
+from uci_dropout.engines.contract import Engine, FitSpec, Optimizer, ignore
 from uci_dropout.engines.gpu.engine import TritonEngine
-from uci_dropout.engines.stacked.engine import TorchEngine
-from uci_dropout.engines.stacked.stack import Stack
-from uci_dropout.engines.stacked.stepper import Stepper
-from uci_dropout.metrics import LABELS, describe_rows
-from uci_dropout.network import Network
-from uci_dropout.predictive import Mixture
+from uci_dropout.engines.network import Network
+from uci_dropout.engines.torch.engine import TorchEngine
+from uci_dropout.engines.torch.stack import Stack
+from uci_dropout.engines.torch.stepper import Stepper
 from uci_dropout.report.estimate import Estimate
 from uci_dropout.report.published import METRICS, PAIRED_LEVEL
 from uci_dropout.rules import RULES
-from uci_dropout.schedules import Schedule
+from uci_dropout.rules.schedules import Schedule
 
 CPU = TorchEngine("cpu")
 PATHS = {
@@ -47,7 +47,7 @@ def run(dataset: object, **options: object) -> pd.DataFrame:
         return benchmark(dataset, out=out, verbose=False, **options)
 
 
-def weights(engine: Engine, fits: list[Fit]) -> np.ndarray:
+def weights(engine: Engine, fits: list[FitSpec]) -> np.ndarray:
     return np.concatenate([trained.weights for trained in engine.train(fits, ignore)])
 
 
@@ -98,7 +98,7 @@ def parity() -> Iterator[Check]:
         yield f"torch: {name} against the CPU", f"within {error:.1e}", error < TOLERANCE
 
 
-def _described(engine: Engine, arguments: tuple, fit: Fit) -> dict[str, np.ndarray]:
+def _described(engine: Engine, arguments: tuple, fit: FitSpec) -> dict[str, np.ndarray]:
     samples = engine.sampler(*arguments)(fit.x[:70])
     blocks = (Mixture(means, 0.5 + 0 * means[:1, :1]) for (means,) in samples)
     return describe_rows(blocks, fit.y[:70, 0], np.random.default_rng(0))
@@ -111,7 +111,7 @@ def determinism() -> Iterator[Check]:
         yield f"{path}: the same fits twice", "identical" if same else "different", same
 
     stepper = Stepper(Stack(fits, "cuda:0", 2**20))
-    next(stepper.stack.stretches())
+    next(stepper.stack.segments())
     torch.cuda.set_sync_debug_mode("error")  # raises at any wait for the device
     stepper.step()
     torch.cuda.set_sync_debug_mode("default")

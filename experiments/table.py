@@ -8,7 +8,7 @@ from common import RESULTS, command, markdown, origin, stored, write
 
 from uci_dropout import benchmark
 from uci_dropout.datasets.catalogue import CATALOGUE
-from uci_dropout.metrics import LABELS
+from uci_dropout.distributions.metrics import LABELS
 from uci_dropout.report.published import METRICS
 
 SEARCHES = ("grid", "paper", "bayesopt")

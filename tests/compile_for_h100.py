@@ -6,7 +6,7 @@ import triton
 from helpers import make_fit
 from triton.backends.compiler import GPUTarget
 
-from uci_dropout.engines.fit import Optimizer, ignore
+from uci_dropout.engines.contract import Optimizer, ignore
 from uci_dropout.engines.gpu.engine import TritonEngine
 from uci_dropout.rules import RULES
 

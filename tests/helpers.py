@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from uci_dropout._base.seeds import Stream, generator
+from uci_dropout.engines.contract import FitSpec
 from uci_dropout.engines.cpu.gradient import draw, new_batches
 from uci_dropout.engines.cpu.layers import padded
-from uci_dropout.engines.fit import Fit
-from uci_dropout.engines.stacked.stack import Stack
-from uci_dropout.network import Network
-from uci_dropout.seeds import Stream, generator
+from uci_dropout.engines.network import Network
+from uci_dropout.engines.torch.stack import Stack
 
 TESTS = Path(__file__).parent
 QUICK = ("--epochx", "1", "--samples", "200")
@@ -54,7 +54,7 @@ def make_fit(
     x = random.standard_normal((rows, sizes[0]), np.float32)
     targets = sizes[-1] if more.get("scale_floor") is None else 1
     y = np.abs(x[:, :1]) + 0.3 * random.standard_normal((rows, targets), np.float32)
-    return Fit(
+    return FitSpec(
         x, y, Network(tuple(sizes), *rates, activation), 1e-3, epochs, batch_size, (seed,), **more
     )
 
@@ -96,7 +96,7 @@ def fused_steps(fit):
 def stacked_steps(fit):
     """The same for the torch and Triton engines."""
     stack = Stack([fit], "cpu", 2**12)
-    for steps in stack.stretches():
+    for steps in stack.segments():
         for step in steps:
             count = fit.batch_sizes[step % fit.batches]
             stack.step.fill_(step)

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from helpers import QUICK, make_folder
 
-from uci_dropout import InputError, fingerprint, load_dataset
+from uci_dropout import InputError, load_dataset
+from uci_dropout._base import digests
 from uci_dropout.datasets.catalogue import CATALOGUE
 from uci_dropout.datasets.dataset import digest_splits, make_splits
 from uci_dropout.datasets.folder import read_folder
@@ -53,7 +54,7 @@ def mirror(tmp_path, monkeypatch):
     np.savetxt(file, table)
     digests = {
         "sha256": hashlib.sha256(file.read_bytes()).hexdigest(),
-        "data_digest": fingerprint.of_arrays([table[:, :6], table[:, 6]]),
+        "data_digest": digests.of_arrays([table[:, :6], table[:, 6]]),
     }
     monkeypatch.setattr(
         "uci_dropout.datasets.catalogue._ENTRIES", (replace(CATALOGUE["yacht"], **digests),)

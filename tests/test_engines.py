@@ -20,13 +20,13 @@ from helpers import (
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from uci_dropout.engines.contract import Optimizer, ignore
 from uci_dropout.engines.cpu.engine import FusedEngine, FusedObjective
 from uci_dropout.engines.cpu.sampling import draw_keep
-from uci_dropout.engines.fit import Optimizer, ignore
-from uci_dropout.engines.stacked.engine import TorchEngine, TorchObjective
-from uci_dropout.engines.stacked.stack import Stack
-from uci_dropout.engines.stacked.stepper import Stepper
-from uci_dropout.network import Network
+from uci_dropout.engines.network import Network
+from uci_dropout.engines.torch.engine import TorchEngine, TorchObjective
+from uci_dropout.engines.torch.stack import Stack
+from uci_dropout.engines.torch.stepper import Stepper
 from uci_dropout.rules import RULES
 
 ENGINES = {"fused": (FusedEngine(), fused_steps), "torch": (TorchEngine(), stacked_steps)}
@@ -150,7 +150,7 @@ def test_a_torch_step_stays_on_its_device_and_never_reads_it(rule):
     """Meta tensors hold no values: reading one, or mixing in a CPU tensor, raises."""
     fit = make_fit((5, 8, 6, 1), optimizer=Optimizer(RULES[rule]))
     stepper = Stepper(Stack([fit, replace(fit, seed=(1,))], "meta", 2**12))
-    next(stepper.stack.stretches())
+    next(stepper.stack.segments())
     stepper.step()
     assert stepper.stack.theta.is_meta
     assert stepper.losses.is_meta

@@ -16,9 +16,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from uci_dropout import DropoutEnsembleRegressor, InputError, MCDropoutRegressor
-from uci_dropout.features import View
-from uci_dropout.methods import validation
 from uci_dropout.methods.ensemble import resolution
+from uci_dropout.models.features import View
+from uci_dropout.search import calibration as validation
 
 
 def draw(rows, seed=0, noise=0.3):

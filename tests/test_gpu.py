@@ -9,10 +9,10 @@ from helpers import make_fit
 
 from uci_dropout import InputError
 from uci_dropout.engines import choice
-from uci_dropout.engines.fit import Optimizer, ignore
-from uci_dropout.engines.stacked.engine import TorchEngine
-from uci_dropout.jobs import Job
-from uci_dropout.parallel import Needs, Workers
+from uci_dropout.engines.contract import Optimizer, ignore
+from uci_dropout.engines.torch.engine import TorchEngine
+from uci_dropout.execution.jobs import Job
+from uci_dropout.execution.workers import Needs, Workers
 from uci_dropout.rules import RULES
 
 TritonEngine = pytest.importorskip("uci_dropout.engines.gpu.engine").TritonEngine
@@ -24,7 +24,7 @@ TritonEngine = pytest.importorskip("uci_dropout.engines.gpu.engine").TritonEngin
 )
 def test_the_kernels_match_the_torch_engine(sizes, rows, batch_size, monkeypatch):
     # So that training takes two launches.
-    monkeypatch.setattr("uci_dropout.engines.stacked.stack.MOST_STEPS_PER_STRETCH", 4)
+    monkeypatch.setattr("uci_dropout.engines.torch.stack.MOST_STEPS_PER_SEGMENT", 4)
     optimizers = [Optimizer(RULES["adams"], {"eta": eta}) for eta in (1, 2)]
     fits = [
         make_fit(sizes, rows, batch_size, 3, (0.1, 0.3 * seed), seed=seed, optimizer=optimizer)

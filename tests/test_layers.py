@@ -2,7 +2,7 @@
 
 import ast
 
-from uci_dropout.fingerprint import PACKAGE
+from uci_dropout._base.digests import PACKAGE
 
 LAYERS = [
     "__main__ cli api",
@@ -17,7 +17,7 @@ LAYERS = [
     "optim swarm",
     "datasets store",
     "rules schedules network predictive gaussians metrics",
-    "imports code_digest fingerprint files portable seeds errors",
+    "imports code_digest digests files portable seeds errors",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 

@@ -10,11 +10,11 @@ import torch
 from helpers import QUICK, TESTS, by_torch, fused_steps, make_fit, plain_training, stacked_steps
 
 from uci_dropout import benchmark
+from uci_dropout.engines.contract import Optimizer, ignore
 from uci_dropout.engines.cpu.engine import FusedEngine
-from uci_dropout.engines.fit import Optimizer, ignore
-from uci_dropout.engines.stacked.engine import TorchEngine
+from uci_dropout.engines.torch.engine import TorchEngine
 from uci_dropout.rules import RULES
-from uci_dropout.schedules import Schedule
+from uci_dropout.rules.schedules import Schedule
 
 ONE_FIT = ("--dir", "boston", "--splits", "0", "--dropout", "0.05", "--tau", "0.1", *QUICK)
 PLUGIN = """

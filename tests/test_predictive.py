@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
-from uci_dropout import metrics
-from uci_dropout.predictive import Mixture, from_samples
+from uci_dropout.distributions import metrics
+from uci_dropout.distributions.mixture import Mixture, from_samples
 
 
 def crps_by_quadrature(cdf, y, low, high):

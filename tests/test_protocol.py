@@ -10,7 +10,7 @@ from sklearn.linear_model import BayesianRidge
 
 from uci_dropout import InputError, benchmark, load_dataset
 from uci_dropout.engines.cpu.engine import FusedEngine
-from uci_dropout.features import Scaling
+from uci_dropout.models.features import Scaling
 from uci_dropout.store import Run
 
 FAST = {"epochx": 1, "samples": 200, "verbose": False}

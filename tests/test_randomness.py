@@ -8,11 +8,11 @@ import torch
 from helpers import fused_steps, make_fit, stacked_steps
 from scipy import stats
 
+from uci_dropout._base.seeds import Stream
 from uci_dropout.engines.cpu.randomness import new_generator
 from uci_dropout.engines.cpu.sampling import _draw_masks, draw_keep
-from uci_dropout.engines.stacked.hashing import shuffled
-from uci_dropout.network import Network
-from uci_dropout.seeds import Stream
+from uci_dropout.engines.network import Network
+from uci_dropout.engines.torch.hashing import shuffled
 
 each_engine = pytest.mark.parametrize("steps", [fused_steps, stacked_steps])
 

@@ -7,11 +7,11 @@ import pytest
 import torch
 from helpers import ByFormula, by_torch, fused_steps, make_fit, plain_training, stacked_steps
 
+from uci_dropout.engines.contract import Optimizer, ignore
 from uci_dropout.engines.cpu.engine import FusedEngine
-from uci_dropout.engines.fit import Optimizer, ignore
-from uci_dropout.engines.stacked.engine import TorchEngine
+from uci_dropout.engines.torch.engine import TorchEngine
 from uci_dropout.rules import RULES
-from uci_dropout.schedules import Schedule
+from uci_dropout.rules.schedules import Schedule
 
 TORCH = {
     "adamw": torch.optim.AdamW,
@@ -80,7 +80,7 @@ def test_training_in_pieces_changes_nothing(monkeypatch):
     fit = make_fit(epochs=10, optimizer=Optimizer(RULES["adams"], schedule=Schedule("cosine")))
     whole = [engine.train([fit], ignore)[0] for engine in (FusedEngine(), TorchEngine())]
     monkeypatch.setattr("uci_dropout.engines.cpu.training.MOST_STEPS_PER_CALL", 7)
-    monkeypatch.setattr("uci_dropout.engines.stacked.stack.MOST_STEPS_PER_STRETCH", 10)
+    monkeypatch.setattr("uci_dropout.engines.torch.stack.MOST_STEPS_PER_SEGMENT", 10)
     for engine, expected in zip((FusedEngine(), TorchEngine()), whole, strict=True):
         (trained,) = engine.train([fit], ignore)
         np.testing.assert_array_equal(trained.weights, expected.weights)

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from helpers import QUICK, TESTS, make_folder, process
 
-from uci_dropout import fingerprint
+from uci_dropout._base import digests
 from uci_dropout.store import Run
 
 BOSTON = ("--dir", "boston", "--samples", "500", "--device", "cpu", "--json")
@@ -55,7 +55,7 @@ def test_other_settings_data_or_code_get_their_own_folder(command, tmp_path, mon
     folders = [command(*words, *change).json["folder"] for change in changes]
     np.savetxt(folder / "data/data.txt", np.loadtxt(folder / "data/data.txt") + 1e-9)
     folders.append(command(*words).json["folder"])
-    monkeypatch.setattr(fingerprint, "of_source", lambda: "edited")
+    monkeypatch.setattr(digests, "of_source", lambda: "edited")
     folders.append(command(*words).json["folder"])
     assert len({first["folder"], *folders}) == 8
     assert all(file.read_bytes() == content for file, content in contents.items())
@@ -63,20 +63,18 @@ def test_other_settings_data_or_code_get_their_own_folder(command, tmp_path, mon
 
 
 def test_the_source_digest_follows_training_code_only(tmp_path):
-    shutil.copytree(
-        fingerprint.PACKAGE, "uci_dropout", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    shutil.copytree(digests.PACKAGE, "uci_dropout", ignore=shutil.ignore_patterns("__pycache__"))
 
     def digest_after_editing(file):
         with Path("uci_dropout", file).open("a") as source:
             source.write("# edited\n")
         return subprocess.check_output(
-            [sys.executable, "-c", "import uci_dropout.fingerprint as f; print(f.of_source())"],
+            [sys.executable, "-c", "import uci_dropout._base.digests as f; print(f.of_source())"],
             text=True,
         ).strip()
 
-    assert digest_after_editing("report/plots.py") == fingerprint.of_source()
-    assert digest_after_editing("rules/adam.py") != fingerprint.of_source()
+    assert digest_after_editing("report/plots.py") == digests.of_source()
+    assert digest_after_editing("rules/adam.py") != digests.of_source()
 
 
 def test_what_a_split_keeps(command):
@@ -233,14 +231,14 @@ def test_a_cluster_gives_the_local_numbers_even_if_a_worker_dies(command, cluste
 
 def test_no_scheduler_is_one_line(refused, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("uci_dropout.parallel.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("uci_dropout.execution.workers.CONNECT_SECONDS", 0.5)
     assert "no Dask scheduler answers" in refused(
         *BOSTON, "--scheduler", f"tcp://127.0.0.1:{free_port()}"
     )
 
 
 def test_a_log_file_gets_progress_as_whole_lines(command, monkeypatch):
-    monkeypatch.setattr("uci_dropout.progress.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("uci_dropout.execution.progress.SECONDS_BETWEEN_LINES", 0)
     messages = command("--dir", "boston", "--splits", 0, *QUICK).err
     assert "\r" not in messages
     assert messages.splitlines()[-1].startswith("100% |")

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 from uci_dropout import InputError, MCDropoutRegressor
+from uci_dropout.engines.contract import SWARM, Optimizer, ignore
 from uci_dropout.engines.cpu.engine import FusedEngine
-from uci_dropout.engines.fit import SWARM, Optimizer, ignore
-from uci_dropout.engines.stacked.engine import TorchEngine
+from uci_dropout.engines.torch.engine import TorchEngine
 from uci_dropout.swarm import Status, minimize, plot_path
 from uci_dropout.swarm.directions import DIRECTIONS, Cloud, Forces
 from uci_dropout.swarm.schemes import SCHEMES, Survey

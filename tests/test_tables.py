@@ -18,9 +18,9 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from uci_dropout import InputError, load_dataset
-from uci_dropout.datasets.own import read_examples
-from uci_dropout.datasets.sheet import Layout
-from uci_dropout.datasets.tables import read_table
+from uci_dropout.tables.examples import read_examples
+from uci_dropout.tables.reading import read_table
+from uci_dropout.tables.sheet import Layout
 
 
 def houses(rows=60):

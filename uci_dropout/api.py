@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from uci_dropout import progress
 from uci_dropout.datasets import Dataset, load_datasets
 from uci_dropout.datasets.loading import READING, Source
 from uci_dropout.errors import require_choice
+from uci_dropout.execution import progress
 from uci_dropout.protocol.plan import Execution, Plan, make_plans
 from uci_dropout.protocol.runner import execute
 from uci_dropout.protocol.settings import Settings

@@ -16,7 +16,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from uci_dropout import parallel, progress
+from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.engines.choice import choose
 from uci_dropout.errors import (
     InputError,
@@ -27,16 +27,17 @@ from uci_dropout.errors import (
     require_seed,
     require_whole,
 )
+from uci_dropout.execution import progress
+from uci_dropout.execution import workers as parallel
+from uci_dropout.execution.rowwise import RowFunction, central_levels, predict_rows
 from uci_dropout.methods.architecture import Architecture
 from uci_dropout.methods.ensemble import Ensemble
 from uci_dropout.methods.method import TrainingSet
-from uci_dropout.methods.selection import Design, Selected
 from uci_dropout.methods.tuned import DROPOUTS, Tuned
-from uci_dropout.model import Model
-from uci_dropout.optimizers import OptimizerSpace
-from uci_dropout.predictive import Mixture
-from uci_dropout.rowwise import RowFunction, central_levels, predict_rows
-from uci_dropout.schedules import Schedule
+from uci_dropout.models.model import Model
+from uci_dropout.rules.schedules import Schedule
+from uci_dropout.search.optimizers import OptimizerSpace
+from uci_dropout.search.selection import Design, Selected
 
 ADAM_FAMILY = ("adam", "adamw", "adams", "adamucb", "adamcb")
 FLOATS = (np.float64, np.float32)
@@ -71,7 +72,7 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
         method = Selected(self._design())
         rounds = method.rounds(training) if self.verbose or self.device != "cpu" else []
         engines = choose(self.engine, self.device, rounds, parallel.cores())
-        method.rehearse(training, engines[0])
+        method.dry_run(training, engines[0])
         workers = parallel.Workers.of(engines, self._jobs, method.needs, on_cluster=False)
         with progress.bar(sum(fit.steps * count for fit, count in rounds), self.verbose) as tick:
             (selection,) = method.fit([training], replace(workers, tick=tick))

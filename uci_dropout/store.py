@@ -17,9 +17,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from uci_dropout import fingerprint
+from uci_dropout._base import digests
+from uci_dropout._base.files import replacing
 from uci_dropout.errors import InputError
-from uci_dropout.files import replacing
 
 FORMAT = 1
 Record = dict[str, Any]
@@ -35,7 +35,7 @@ class Run:
         """Where the run with this key belongs. Nothing is written."""
         text = to_json({"format": FORMAT, **key})
         slug = re.sub(r"[^A-Za-z0-9_-]+", "_", key["dataset"]["name"])[:40]
-        return cls(out / f"{slug}-{fingerprint.of_bytes([text.encode()])}", json.loads(text))
+        return cls(out / f"{slug}-{digests.of_bytes([text.encode()])}", json.loads(text))
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
@@ -49,7 +49,7 @@ class Run:
 
     def label(self, name: str) -> None:
         """Make this the newest run of its dataset under `name`."""
-        digest = fingerprint.of_bytes([name.encode()])
+        digest = digests.of_bytes([name.encode()])
         _write(self.folder / f"name-{digest}.json", {"name": name, "time": time.time()})
 
     def save_split(self, record: Record, arrays: Mapping[str, Any]) -> None:

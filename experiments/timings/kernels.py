@@ -10,12 +10,12 @@ from scipy.stats import gmean
 from timings import peers
 from timings.clock import Timer, best, in_turn, per_step, ratio
 from uci_dropout.datasets.catalogue import CATALOGUE
+from uci_dropout.engines.contract import SWARM, FitSpec, Optimizer, ignore
 from uci_dropout.engines.cpu.engine import FusedEngine
-from uci_dropout.engines.fit import SWARM, Fit, Optimizer, ignore
 from uci_dropout.errors import counted
-from uci_dropout.features import Scaling
-from uci_dropout.jobs import describe
-from uci_dropout.model import Blueprint
+from uci_dropout.execution.jobs import describe
+from uci_dropout.models.features import Scaling
+from uci_dropout.models.model import Blueprint
 from uci_dropout.optim import AdamS
 from uci_dropout.rules import RULES
 
@@ -35,23 +35,23 @@ CORNERS: list[Shape] = [
 ]
 
 
-def lasting(fit: Fit, work: float, fewest_steps: int = 8) -> Fit:
+def lasting(fit: FitSpec, work: float, fewest_steps: int = 8) -> FitSpec:
     """The same fit for about `work` multiply-adds, where a step counts as at least 100,000."""
     steps = max(fewest_steps, work / max(fit.work / fit.steps, 1e5))
     return replace(fit, epochs=int(np.ceil(steps / fit.batches)))
 
 
-def our_step(fit: Fit, work: float = 8e9) -> Timer:
+def our_step(fit: FitSpec, work: float = 8e9) -> Timer:
     fit = lasting(fit, work)
     return per_step(lambda: ENGINE.train([fit], ignore), fit.steps)
 
 
-def torch_step(fit: Fit, optimizer: type | None = None) -> Timer:
+def torch_step(fit: FitSpec, optimizer: type | None = None) -> Timer:
     fit = lasting(fit, 4e7)
     return per_step(peers.torch_training(fit, optimizer), fit.steps)
 
 
-def jax_step(fit: Fit, optimizer: str = "adam") -> Timer:
+def jax_step(fit: FitSpec, optimizer: str = "adam") -> Timer:
     """Small networks are fastest a dozen at a time, and large ones alone."""
     timers = []
     for networks in (1, 12) if fit.work / fit.steps < 1e8 else (1,):
@@ -61,7 +61,7 @@ def jax_step(fit: Fit, optimizer: str = "adam") -> Timer:
     return lambda: min(timer() for timer in timers)
 
 
-def all_three(fit: Fit) -> list[Timer]:
+def all_three(fit: FitSpec) -> list[Timer]:
     return [our_step(fit), jax_step(fit), torch_step(fit)]
 
 

@@ -18,8 +18,8 @@ import torch
 from torch import nn
 
 from timings.clock import Action
-from uci_dropout.engines.fit import Fit
-from uci_dropout.network import Network
+from uci_dropout.engines.contract import FitSpec
+from uci_dropout.engines.network import Network
 
 JAX_ROOM = 2**19  # hidden values that are computed at once
 OPTAX = {name: getattr(optax, name) for name in ("adam", "adamw", "sgd", "rmsprop", "adagrad")}
@@ -32,7 +32,7 @@ def _torch_model(network: Network) -> nn.Module:
     return nn.Sequential(*layers[:-1])
 
 
-def torch_training(fit: Fit, kind: type[torch.optim.Optimizer] | None = None) -> Action:
+def torch_training(fit: FitSpec, kind: type[torch.optim.Optimizer] | None = None) -> Action:
     x, y, model = torch.from_numpy(fit.x), torch.from_numpy(fit.y), _torch_model(fit.network)
     parameters = model.parameters()
     optimizer = kind(parameters) if kind else torch.optim.Adam(parameters, fused=True)
@@ -105,7 +105,7 @@ def _compiled(function: Callable[..., object], *arguments: object) -> Action:
     return lambda: jax.block_until_ready(compiled(*arguments))
 
 
-def jax_training(fit: Fit, networks: int, optimizer: str) -> Action:
+def jax_training(fit: FitSpec, networks: int, optimizer: str) -> Action:
     x, y, rule = jax.numpy.asarray(fit.x), jax.numpy.asarray(fit.y), OPTAX[optimizer](1e-3)
     batch_size = min(fit.batch_size, len(x))
 

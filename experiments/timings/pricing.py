@@ -18,15 +18,15 @@ from common import synthetic_fit
 from timings import peers
 from timings.clock import best, in_turn, on_cores
 from timings.kernels import jax_step, torch_step
+from uci_dropout.engines.contract import FitSpec, Sampler
 from uci_dropout.engines.cpu.engine import FusedEngine
-from uci_dropout.engines.fit import Fit, Sampler
-from uci_dropout.methods.bayesopt import BayesOpt
-from uci_dropout.network import Network
+from uci_dropout.engines.network import Network
+from uci_dropout.search.bayesopt import BayesOpt
 
 
 @dataclass
 class Work:
-    fits: list[Fit] = field(default_factory=list)
+    fits: list[FitSpec] = field(default_factory=list)
     passes: list[tuple[Network, int]] = field(default_factory=list)  # with rows x passes
     proposals: list[float] = field(default_factory=list)  # Optuna's seconds, the same for anyone
 
@@ -47,7 +47,7 @@ def recording() -> Iterator[Work]:
     work = Work()
     train, sampler, propose = FusedEngine.train, FusedEngine.sampler, BayesOpt._propose
 
-    def noting_fits(engine: FusedEngine, fits: Sequence[Fit], tick: Any) -> Any:
+    def noting_fits(engine: FusedEngine, fits: Sequence[FitSpec], tick: Any) -> Any:
         work.fits += fits
         return train(engine, fits, tick)
 

@@ -51,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         words.insert(0, "run")
     try:
         options = vars(build_parser().parse_args(words))
-        from uci_dropout.progress import messages
+        from uci_dropout.execution.progress import messages
 
         with messages():
             COMMANDS[options.pop("command")].execute(**options)

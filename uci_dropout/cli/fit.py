@@ -30,14 +30,14 @@ def execute(
     target: str,
     **reading: Any,
 ) -> None:
-    from uci_dropout import parallel
-    from uci_dropout.datasets.own import read_examples
+    from uci_dropout._base.files import require_output
     from uci_dropout.estimators import DropoutEnsembleRegressor, MCDropoutRegressor
-    from uci_dropout.files import require_output
+    from uci_dropout.execution import workers as parallel
+    from uci_dropout.execution.progress import log
     from uci_dropout.own_data import model_file
     from uci_dropout.own_data.assessment import held_out_scores, render_scores
-    from uci_dropout.progress import log
     from uci_dropout.store import to_json
+    from uci_dropout.tables.examples import read_examples
 
     require_output(model, file)
     kind = DropoutEnsembleRegressor if method == "ensemble" else MCDropoutRegressor

@@ -30,12 +30,12 @@ def execute(
     jobs: int,
     **layout: Any,
 ) -> None:
-    from uci_dropout import parallel
-    from uci_dropout.datasets.sheet import Layout
-    from uci_dropout.datasets.tables import PARQUET, SPREADSHEETS
-    from uci_dropout.files import replacing, require_output
+    from uci_dropout._base.files import replacing, require_output
+    from uci_dropout.execution import workers as parallel
     from uci_dropout.own_data import model_file
     from uci_dropout.own_data.predict import predict_table
+    from uci_dropout.tables.reading import PARQUET, SPREADSHEETS
+    from uci_dropout.tables.sheet import Layout
 
     if output:
         if output.suffix.lower() in (*SPREADSHEETS, *PARQUET, ".tsv"):

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(datasets: str, data_dir: str | None, json: bool, **options: Any) -> None:
     from uci_dropout.api import plan_runs, run_plans
-    from uci_dropout.progress import show
+    from uci_dropout.execution.progress import show
     from uci_dropout.report.summary import summarise
     from uci_dropout.store import to_json
 

@@ -30,7 +30,7 @@ def split_numbers(text: str) -> list[int]:
 
 
 def metric_names(text: str) -> list[str]:
-    from uci_dropout.metrics import LABELS
+    from uci_dropout.distributions.metrics import LABELS
 
     if text == "all":
         return list(LABELS)

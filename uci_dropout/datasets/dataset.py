@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uci_dropout import fingerprint
+from uci_dropout._base import digests
 
 DROPOUT_GRID = (0.005, 0.01, 0.05, 0.1)
 FEWEST_TRAINING_ROWS = 5
@@ -33,7 +33,7 @@ class Dataset:
 
     @cached_property
     def data_digest(self) -> str:
-        return fingerprint.of_arrays([self.x, self.y])
+        return digests.of_arrays([self.x, self.y])
 
     @cached_property
     def split_digest(self) -> str:
@@ -48,4 +48,4 @@ def make_splits(rows: int, count: int) -> tuple[Split, ...]:
 
 
 def digest_splits(splits: tuple[Split, ...]) -> str:
-    return fingerprint.of_arrays(part for split in splits for part in split)
+    return digests.of_arrays(part for split in splits for part in split)

@@ -38,7 +38,7 @@ def load_dataset(
         require_choice("option", option, READING)
     path = Path(name).expanduser()
     if target is not None:
-        from uci_dropout.datasets.own import read_examples  # needs pandas
+        from uci_dropout.tables.examples import read_examples  # needs pandas
 
         x, y, _ = read_examples(path, target, **reading)
         return Dataset(_own_name(path.stem), x, y, make_splits(len(y), 20))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import platformdirs
 
+from uci_dropout._base.files import SHIPPED
 from uci_dropout.datasets.catalogue import Entry
 from uci_dropout.errors import InputError
-from uci_dropout.files import SHIPPED
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Sequence
 
-from uci_dropout.engines.fit import Engine, Fit
+from uci_dropout.engines.contract import Engine, FitSpec
 from uci_dropout.errors import InputError, require_choice
 
 ENGINES = ("auto", "fused", "torch")
@@ -18,7 +18,7 @@ CORE_WORK_PER_SECOND = 5e10
 
 
 def choose(
-    engine: str, device: str, rounds: Sequence[tuple[Fit, int]], cores: int
+    engine: str, device: str, rounds: Sequence[tuple[FitSpec, int]], cores: int
 ) -> tuple[Engine, ...]:
     """One engine for each device.
 
@@ -35,7 +35,7 @@ def choose(
     if engine == "fused" and obstacle:
         raise InputError(f"the fused GPU engine cannot run this: {obstacle}. Use --engine auto")
     if engine == "torch" or obstacle:
-        from uci_dropout.engines.stacked.engine import TorchEngine
+        from uci_dropout.engines.torch.engine import TorchEngine
 
         return tuple(map(TorchEngine, gpus))
     from uci_dropout.engines.gpu.engine import TritonEngine
@@ -45,7 +45,7 @@ def choose(
 
 def _cpu_engine(engine: str) -> Engine:
     if engine == "torch":
-        from uci_dropout.engines.stacked.engine import TorchEngine
+        from uci_dropout.engines.torch.engine import TorchEngine
 
         return TorchEngine("cpu")
     from uci_dropout.engines.cpu.engine import FusedEngine
@@ -70,7 +70,7 @@ def _gpus(device: str) -> list[str]:
     return [f"cuda:{number}" for number in numbers]
 
 
-def _obstacle_to_triton(fit: Fit) -> str | None:
+def _obstacle_to_triton(fit: FitSpec) -> str | None:
     features, *hidden, outputs = fit.network.sizes
     if not fit.optimizer.is_rule:
         return "it has no swarm and no plug-in optimizers"
@@ -83,7 +83,7 @@ def _obstacle_to_triton(fit: Fit) -> str | None:
     return None
 
 
-def _gpu_is_faster(rounds: Sequence[tuple[Fit, int]], cores: int) -> bool:
+def _gpu_is_faster(rounds: Sequence[tuple[FitSpec, int]], cores: int) -> bool:
     work_per_core = sum(fit.work * count / min(count, cores) for fit, count in rounds)
     steps = sum(
         fit.epochs * len(fit.x) / min(128, fit.batch_size) * -(-count // GPU_NETWORKS_AT_ONCE)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from uci_dropout.engines.network import ACTIVATIONS, Network
 from uci_dropout.errors import require_choice, require_not_negative, require_whole
-from uci_dropout.network import ACTIVATIONS, Network
 
 
 @dataclass

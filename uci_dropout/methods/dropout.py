@@ -7,15 +7,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from uci_dropout.engines.fit import Engine, Fit
-from uci_dropout.features import Scaling
-from uci_dropout.jobs import Job
+from uci_dropout._base.seeds import Seed, Stage
+from uci_dropout.engines.contract import Engine, FitSpec
+from uci_dropout.execution.jobs import Job
+from uci_dropout.execution.workers import Needs, Workers
 from uci_dropout.methods.architecture import Architecture
-from uci_dropout.methods.method import Choice, Selection, TrainingSet, Trial
-from uci_dropout.model import Blueprint
-from uci_dropout.optimizers import OptimizerSpace
-from uci_dropout.parallel import Needs, Workers
-from uci_dropout.seeds import Seed, Stage
+from uci_dropout.methods.method import Choice, SearchResult, TrainingSet, Trial
+from uci_dropout.models.features import Scaling
+from uci_dropout.models.model import Blueprint
+from uci_dropout.search.optimizers import OptimizerSpace
 
 # Given each set's choices, each with a number that seeds it: each set's trials.
 Evaluate = Callable[[Sequence[Sequence[tuple[int, Choice]]]], list[list[Trial]]]
@@ -67,14 +67,14 @@ class Dropout:
         own = {"method": "dropout", "epochs": self.epochs, "unit_free_prior": self.unit_free_prior}
         return own | self.search.describe() | vars(self.architecture) | self.optimizers.describe()
 
-    def rounds(self, training: TrainingSet) -> list[tuple[Fit, int]]:
+    def rounds(self, training: TrainingSet) -> list[tuple[FitSpec, int]]:
         inner, whole = (self._example(rows) for rows in (training.hold_out()[0], training))
         return [*((inner, count) for count in self.search.rounds()), (whole, 1)]
 
-    def rehearse(self, training: TrainingSet, engine: Engine) -> None:
-        self.optimizers.rehearse(self._example(training), engine)
+    def dry_run(self, training: TrainingSet, engine: Engine) -> None:
+        self.optimizers.dry_run(self._example(training), engine)
 
-    def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[Selection]:
+    def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[SearchResult]:
         if self.search.rounds():
             pairs = map(TrainingSet.hold_out, sets)
             parts = [(_Standardised.of(inner), held) for inner, held in pairs]
@@ -93,9 +93,9 @@ class Dropout:
         for training, tried, choice in zip(sets, trials, choices, strict=True):
             if choice:
                 outcome, edges = next(outcomes), self.search.edges(training, tried, choice)
-                selections.append(Selection(outcome.model, choice, outcome.losses, tried, edges))
+                selections.append(SearchResult(outcome.model, choice, outcome.losses, tried, edges))
             else:
-                selections.append(Selection(None, trials=tried))
+                selections.append(SearchResult(None, trials=tried))
         return selections
 
     def _evaluate(
@@ -113,7 +113,7 @@ class Dropout:
             for choices, outcomes in zip(proposals, workers.train_lists(jobs), strict=True)
         ]
 
-    def _example(self, training: TrainingSet) -> Fit:
+    def _example(self, training: TrainingSet) -> FitSpec:
         return self._job(_Standardised.of(training), self.search.first_choice(), training.seed).fit
 
     def _job(
@@ -125,6 +125,8 @@ class Dropout:
         prior_tau = tau * spread**2 if self.unit_free_prior else tau
         penalty = shape.penalty(dropout, len(data.x), prior_tau)
         optimizer = self.optimizers.build({name: choice[name] for name in self.optimizers.axes})
-        fit = Fit(data.x, data.y, network, penalty, self.epochs, shape.batch_size, seed, optimizer)
+        fit = FitSpec(
+            data.x, data.y, network, penalty, self.epochs, shape.batch_size, seed, optimizer
+        )
         blueprint = Blueprint(data.x_scaling, data.y_scaling, tau**-0.5 / spread, shape.samples)
         return Job(fit, blueprint, (held.x, held.y) if held else None)

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from uci_dropout.engines.fit import Fit
-from uci_dropout.features import Scaling, View
+from uci_dropout.engines.contract import FitSpec
+from uci_dropout.engines.network import Network
 from uci_dropout.methods.method import TrainingSet
-from uci_dropout.methods.selection import SMALLEST_SCALE, Candidate
-from uci_dropout.network import Network
-from uci_dropout.optimizers import OptimizerSpace
-from uci_dropout.schedules import Schedule
+from uci_dropout.models.features import Scaling, View
+from uci_dropout.rules.schedules import Schedule
+from uci_dropout.search.optimizers import OptimizerSpace
+from uci_dropout.search.selection import SMALLEST_SCALE, Candidate
 
 BETAS, WARMUP = (0.9, 0.99), 0.05
 LR_TIMES_UNITS = 0.36
@@ -82,7 +82,7 @@ class Ensemble:
             x = xs[regime.view]
             sizes = x.shape[1], *[units] * self.hidden, 3 * self.components
             options = {"lr": lr, "betas": BETAS, "weight_decay": regime.weight_decay}
-            fit = Fit(
+            fit = FitSpec(
                 x,
                 y,
                 Network(sizes, 0.0, regime.dropout, regime.activation),

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from uci_dropout.engines.fit import Engine, Fit
-from uci_dropout.jobs import Outcome
-from uci_dropout.model import Predictor
-from uci_dropout.parallel import Needs, Workers
-from uci_dropout.seeds import Seed
+from uci_dropout._base.seeds import Seed
+from uci_dropout.engines.contract import Engine, FitSpec
+from uci_dropout.execution.jobs import FittedModel
+from uci_dropout.execution.workers import Needs, Workers
+from uci_dropout.models.model import Predictor
 
 Choice = dict[str, Any]  # dropout, tau, and the optimizer's options
 
@@ -33,7 +33,7 @@ class TrainingSet:
 @dataclass(frozen=True, eq=False)
 class Trial:
     choice: Choice
-    outcome: Outcome
+    outcome: FittedModel
 
     @property
     def ll(self) -> float:
@@ -42,7 +42,7 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
+class SearchResult:
     model: Predictor | None  # None if it diverged
     chosen: Choice = field(default_factory=dict)
     losses: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -57,10 +57,10 @@ class Method(Protocol):
     def describe(self) -> dict[str, Any]:
         """Every setting that affects the results, as JSON can hold it."""
 
-    def rounds(self, training: TrainingSet) -> list[tuple[Fit, int]]:
+    def rounds(self, training: TrainingSet) -> list[tuple[FitSpec, int]]:
         """The training that one set needs, in turn: a typical fit, and how many like it."""
 
-    def rehearse(self, training: TrainingSet, engine: Engine) -> None:
+    def dry_run(self, training: TrainingSet, engine: Engine) -> None:
         """Compile what is needed, and let a user's code fail before any real work starts."""
 
-    def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[Selection]: ...
+    def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[SearchResult]: ...

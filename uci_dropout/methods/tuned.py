@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from uci_dropout.engines.fit import Fit
-from uci_dropout.features import Scaling
+from uci_dropout.engines.contract import FitSpec
 from uci_dropout.methods.architecture import Architecture
 from uci_dropout.methods.method import TrainingSet
-from uci_dropout.methods.selection import Candidate
-from uci_dropout.optimizers import OptimizerSpace
+from uci_dropout.models.features import Scaling
+from uci_dropout.search.optimizers import OptimizerSpace
+from uci_dropout.search.selection import Candidate
 
 DROPOUTS = (0.001, 0.02, 0.2)
 LONGEST_STEPS, LONGEST_EPOCHS = 16_000, (20, 2000)  # the steps, unless the epochs leave this range
@@ -45,7 +45,9 @@ class Tuned:
             network = shape.network(x.shape[1], 0.0, dropout)
             penalty = shape.penalty(dropout, len(x), tau=1.0)  # the target's own units play no part
             optimizer = self.optimizers.build(options)
-            fit = Fit(x, y, network, penalty, epochs, shape.batch_size, training.seed, optimizer)
+            fit = FitSpec(
+                x, y, network, penalty, epochs, shape.batch_size, training.seed, optimizer
+            )
             choice = {"dropout": dropout, "epochs": epochs, **options}
             found.append(Candidate(choice, inputs, fit, noise))
         return found

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import BayesianRidge
 
-from uci_dropout import metrics
+from uci_dropout._base.seeds import Stream, generator
+from uci_dropout.distributions import metrics
+from uci_dropout.distributions.mixture import Mixture, from_samples
 from uci_dropout.errors import require_seed
-from uci_dropout.features import Scaling
-from uci_dropout.predictive import Mixture, from_samples
+from uci_dropout.models.features import Scaling
 from uci_dropout.report.formats import Table, as_text
-from uci_dropout.seeds import Stream, generator
 from uci_dropout.store import Record
 
 MOST_ROWS = 10_000

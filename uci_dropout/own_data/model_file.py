@@ -8,12 +8,12 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from uci_dropout.datasets.columns import Column
+from uci_dropout._base.files import replacing
+from uci_dropout.engines.network import Network
 from uci_dropout.errors import InputError
-from uci_dropout.features import Scaling, View
-from uci_dropout.files import replacing
-from uci_dropout.model import Member, Model
-from uci_dropout.network import Network
+from uci_dropout.models.features import Scaling, View
+from uci_dropout.models.model import Member, Model
+from uci_dropout.tables.columns import Column
 
 FORMAT = 1
 

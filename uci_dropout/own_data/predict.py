@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from uci_dropout.datasets.columns import encode, first_features
-from uci_dropout.datasets.own import FARTHEST
-from uci_dropout.datasets.sheet import Layout, Sheet, key
-from uci_dropout.datasets.tables import read_table
+from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.errors import InputError
-from uci_dropout.features import View
+from uci_dropout.execution.rowwise import central_levels, predict_rows
+from uci_dropout.models.features import View
 from uci_dropout.own_data.model_file import SavedModel
-from uci_dropout.predictive import Mixture
 from uci_dropout.report.escaping import csv_cell
-from uci_dropout.rowwise import central_levels, predict_rows
+from uci_dropout.tables.columns import encode, first_features
+from uci_dropout.tables.examples import FARTHEST
+from uci_dropout.tables.reading import read_table
+from uci_dropout.tables.sheet import Layout, Sheet, key
 
 OUTPUTS = ("mean", "std", "lower", "upper")
 

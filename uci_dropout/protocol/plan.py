@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from uci_dropout import fingerprint, parallel
+from uci_dropout._base import digests
+from uci_dropout._base.files import require_writable
 from uci_dropout.datasets import Dataset, catalogue
 from uci_dropout.engines.choice import choose
-from uci_dropout.engines.fit import Engine, Fit
+from uci_dropout.engines.contract import Engine, FitSpec
 from uci_dropout.errors import InputError, as_list, require_seed, require_whole
-from uci_dropout.files import require_writable
+from uci_dropout.execution import workers as parallel
 from uci_dropout.methods.method import Method, TrainingSet
 from uci_dropout.protocol.settings import Settings
 from uci_dropout.store import Record, Run
@@ -37,7 +38,7 @@ class Plan:
     method: Method
     seed: int
     engines: tuple[Engine, ...]
-    rounds: list[tuple[Fit, int]]  # one split's work
+    rounds: list[tuple[FitSpec, int]]  # one split's work
     run: Run
     splits: list[int]
     todo: list[int]  # the splits that are not stored yet
@@ -101,7 +102,7 @@ def _plan(dataset: Dataset, settings: Settings, execution: Execution, splits: li
         "departures": _departures(dataset, settings.search, described),
         "engine": engines[0].name,
         "device": engines[0].device.partition(":")[0],
-        "source": fingerprint.of_source(),
+        "source": digests.of_source(),
     }
     run = Run.at(Path(execution.out), key)
     stored = {} if execution.fresh else run.splits()

@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 
 import uci_dropout
-from uci_dropout import metrics
-from uci_dropout.methods.method import Choice, Selection, Trial
-from uci_dropout.optimizers import plain
+from uci_dropout.distributions import metrics
+from uci_dropout.methods.method import Choice, SearchResult, Trial
 from uci_dropout.protocol.plan import Plan
+from uci_dropout.search.optimizers import plain
 from uci_dropout.store import Record
 
 POINTS = 100  # of each loss curve
 
 
 def split_record(
-    plan: Plan, split: int, selection: Selection, rows: metrics.Rows | None, machine: Record
+    plan: Plan, split: int, selection: SearchResult, rows: metrics.Rows | None, machine: Record
 ) -> tuple[Record, dict[str, np.ndarray]]:
     train, test = plan.dataset.splits[split]
     record = {

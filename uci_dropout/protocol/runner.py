@@ -9,16 +9,16 @@ from functools import partial
 
 import numpy as np
 
-from uci_dropout import parallel
-from uci_dropout.engines.fit import Engine, Tick
+from uci_dropout._base.seeds import Seed
+from uci_dropout.distributions.metrics import Rows
+from uci_dropout.engines.contract import Engine, Tick
 from uci_dropout.errors import counted
-from uci_dropout.jobs import describe
-from uci_dropout.metrics import Rows
-from uci_dropout.model import Predictor
-from uci_dropout.parallel import Workers
+from uci_dropout.execution import workers as parallel
+from uci_dropout.execution.jobs import describe
+from uci_dropout.execution.workers import Workers
+from uci_dropout.models.model import Predictor
 from uci_dropout.protocol.plan import Execution, Plan
 from uci_dropout.protocol.records import describe_machine, split_record
-from uci_dropout.seeds import Seed
 from uci_dropout.store import Record
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def execute(plans: Sequence[Plan], execution: Execution, progress: Progress) -> 
         teams = [Workers.of(plan.engines, count, plan.method.needs, on_cluster) for plan in plans]
         for plan, workers in zip(plans, teams, strict=True):
             if plan.todo:
-                plan.method.rehearse(plan.training_set(plan.todo[0]), plan.engines[0])
+                plan.method.dry_run(plan.training_set(plan.todo[0]), plan.engines[0])
             log.info("%s", _announcement(plan, workers))
         advance = stack.enter_context(progress(sum(plan.work * len(plan.todo) for plan in plans)))
         for plan, workers in zip(plans, teams, strict=True):

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from uci_dropout._usercode.loading import short_name
 from uci_dropout.datasets import Dataset, catalogue
 from uci_dropout.errors import (
     InputError,
@@ -16,17 +17,16 @@ from uci_dropout.errors import (
     require_positive,
     require_whole,
 )
-from uci_dropout.imports import short_name
 from uci_dropout.methods.architecture import Architecture
-from uci_dropout.methods.bayesopt import DROPOUT_RANGE, BayesOpt
 from uci_dropout.methods.dropout import Dropout, Search
 from uci_dropout.methods.ensemble import Ensemble
-from uci_dropout.methods.grid import Grid
+from uci_dropout.methods.estimator import OwnMethod
 from uci_dropout.methods.method import Method
-from uci_dropout.methods.own import OwnMethod
-from uci_dropout.methods.selection import Selected
-from uci_dropout.optimizers import OptimizerSpace
-from uci_dropout.schedules import Schedule
+from uci_dropout.rules.schedules import Schedule
+from uci_dropout.search.bayesopt import DROPOUT_RANGE, BayesOpt
+from uci_dropout.search.grid import Grid
+from uci_dropout.search.optimizers import OptimizerSpace
+from uci_dropout.search.selection import Selected
 
 SEARCHES = ("grid", "paper", "bayesopt")
 METHODS = ("dropout", "ensemble", "module:name", "file.py:name")
@@ -66,7 +66,7 @@ class Settings:
             kind = "predictions from a file" if self.predictions else f"method {self._method_name}"
             raise InputError(f"{name.replace('_', '-')} is not a setting of {kind}")
         if self.predictions is not None:
-            from uci_dropout.methods.submitted import Submitted  # needs pandas
+            from uci_dropout.methods.predictions import Submitted  # needs pandas
 
             return Submitted(Path(self.predictions), dataset)
         if isinstance(self.method, Ensemble):  # another recipe, for an ablation

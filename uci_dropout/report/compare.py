@@ -11,8 +11,8 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
+from uci_dropout.distributions.metrics import LABELS
 from uci_dropout.errors import InputError
-from uci_dropout.metrics import LABELS
 from uci_dropout.report.estimate import rounded, two_sided_p
 from uci_dropout.report.formats import RENDERERS, Row, Table, as_csv
 from uci_dropout.report.protocol_text import describe_protocol

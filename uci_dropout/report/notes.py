@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from uci_dropout.metrics import LABELS
+from uci_dropout.distributions.metrics import LABELS
 from uci_dropout.report.published import PAIRED_LEVEL
 from uci_dropout.report.result import Result, by_experiment
 from uci_dropout.report.summary import edge_counts, why_no_verdict

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.image import AxesImage
 
-from uci_dropout import metrics
+from uci_dropout.distributions import metrics
 from uci_dropout.report.result import Result
 
 Colours = Mapping[str, str]  # by experiment

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from uci_dropout import metrics
+from uci_dropout.distributions import metrics
 from uci_dropout.errors import InputError
 from uci_dropout.report import panels, published
 from uci_dropout.report.result import Result, by_experiment

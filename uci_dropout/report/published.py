@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from uci_dropout._base.files import SHIPPED
 from uci_dropout.datasets.catalogue import CATALOGUE
 from uci_dropout.datasets.numbers import read_values
 from uci_dropout.datasets.sources import offline_copy
-from uci_dropout.files import SHIPPED
 from uci_dropout.report.estimate import Estimate, two_sided_p
 
 METRICS = ("rmse", "ll")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from uci_dropout._base.files import replacing
 from uci_dropout.datasets.catalogue import CATALOGUE
 from uci_dropout.errors import InputError
-from uci_dropout.files import replacing
 from uci_dropout.report.published import REFERENCE_FILES, reference_name
 from uci_dropout.report.result import Result, by_experiment
 

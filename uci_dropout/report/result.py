@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from uci_dropout import metrics, store
+from uci_dropout import store
 from uci_dropout.datasets import catalogue
+from uci_dropout.distributions import metrics
 from uci_dropout.errors import InputError
 from uci_dropout.report import published
 from uci_dropout.report.estimate import Estimate

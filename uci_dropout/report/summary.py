@@ -1,7 +1,7 @@
 """The few lines that end a run."""
 
+from uci_dropout.distributions.metrics import LABELS
 from uci_dropout.errors import counted
-from uci_dropout.metrics import LABELS
 from uci_dropout.report import published
 from uci_dropout.report.result import Result
 

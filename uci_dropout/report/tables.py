@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from uci_dropout.metrics import LABELS
+from uci_dropout.distributions.metrics import LABELS
 from uci_dropout.report import published
 from uci_dropout.report.formats import RENDERERS, Row, Table, as_csv
 from uci_dropout.report.notes import table_notes

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uci_dropout._base.seeds import Seed
+from uci_dropout.engines.contract import Evaluation, FitSpec, Sampler, Tick, TrainedWeights, ignore
 from uci_dropout.engines.cpu import training
 from uci_dropout.engines.cpu.gradient import draw, evaluate_cloud, new_batches
 from uci_dropout.engines.cpu.jit import announcing_compilation
 from uci_dropout.engines.cpu.sampling import FusedSampler
-from uci_dropout.engines.external import train_externally
-from uci_dropout.engines.fit import Evaluation, Fit, Sampler, Tick, Trained, ignore
-from uci_dropout.network import Network
-from uci_dropout.seeds import Seed
+from uci_dropout.engines.network import Network
+from uci_dropout.engines.stepwise.dispatch import train_externally
 
 
 @dataclass(frozen=True)
@@ -20,27 +20,27 @@ class FusedEngine:
     name = "fused"
     device = "cpu"
 
-    def prepare(self, fit: Fit) -> None:
+    def prepare(self, fit: FitSpec) -> None:
         weights = fit.network.initial_weights(fit.seed)
         with announcing_compilation():
             self.train([fit], ignore)
             next(self.sampler(fit.network, weights, 1, fit.seed)(fit.x))
 
-    def train(self, fits: Sequence[Fit], tick: Tick) -> list[Trained]:
+    def train(self, fits: Sequence[FitSpec], tick: Tick) -> list[TrainedWeights]:
         return [_train(fit, tick) for fit in fits]
 
     def sampler(self, network: Network, weights: np.ndarray, passes: int, seed: Seed) -> Sampler:
         return FusedSampler(network, weights, passes, seed)
 
 
-def _train(fit: Fit, tick: Tick) -> Trained:
+def _train(fit: FitSpec, tick: Tick) -> TrainedWeights:
     if fit.optimizer.is_rule:
         return training.train(fit, tick)
     return train_externally(fit, FusedObjective(fit), tick)
 
 
 class FusedObjective:
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: FitSpec) -> None:
         self._net, self._batches = new_batches(fit)
         self._batches_per_epoch, self._batch = fit.batches, 0
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from uci_dropout._base.seeds import Stream
+from uci_dropout.engines.contract import FitSpec
 from uci_dropout.engines.cpu.jit import LANES, inline, kernel
 from uci_dropout.engines.cpu.layers import (
     CHUNK,
@@ -30,8 +32,6 @@ from uci_dropout.engines.cpu.workspace import (
     run_layers,
     take_rows,
 )
-from uci_dropout.engines.fit import Fit
-from uci_dropout.seeds import Stream
 
 
 class Batches(NamedTuple):
@@ -47,7 +47,7 @@ class Batches(NamedTuple):
     masker: np.ndarray
 
 
-def new_batches(fit: Fit) -> tuple[Net, Batches]:
+def new_batches(fit: FitSpec) -> tuple[Net, Batches]:
     table = new_table(fit.x, fit.y)
     size = min(fit.batch_size, len(table))
     net = new_net(fit.network, fit.network.initial_weights(fit.seed), table.shape[1], padded(size))

@@ -9,7 +9,7 @@ import numba
 from numba.core.registry import cpu_target
 from numba.extending import overload
 
-from uci_dropout import fingerprint
+from uci_dropout._base import digests
 from uci_dropout.portable import Function
 
 log = logging.getLogger(__name__)
@@ -20,9 +20,7 @@ REGISTERS = 32 if LANES == 16 or "+neon" in _FEATURES else 16
 
 # Kernels never allocate, so they can do without reference counts and their atomic updates.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
-_SOURCE = fingerprint.of_files(
-    [*Path(__file__).parent.glob("*.py"), fingerprint.PACKAGE / "portable.py"]
-)
+_SOURCE = digests.of_files([*Path(__file__).parent.glob("*.py"), digests.PACKAGE / "portable.py"])
 
 
 def inline(function: Function) -> Function:

@@ -10,7 +10,7 @@ from uci_dropout.engines.cpu.jit import LANES, inline
 from uci_dropout.engines.cpu.layers import padded
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import collapse, first_lanes, load, store, zeros
-from uci_dropout.network import LOG_LIMIT
+from uci_dropout.engines.network import LOG_LIMIT
 
 
 @inline
@@ -67,15 +67,15 @@ def mixture_loss(
             weight, scale, z = _component(outputs, k, row, y, floor)
             density += weight / scale * _relative_bell(z, closest)
 
-        emphasis = min(spread / mass, 1.0) if weighted else zeros(1, LANES) + 1
-        emphasis = where(first_lanes(rows - row, LANES), emphasis * share, 0.0)
-        surprise = 0.5 * (closest * closest + math.log(2 * math.pi)) - log(density / mass)
-        total += emphasis * surprise
+        row_weight = min(spread / mass, 1.0) if weighted else zeros(1, LANES) + 1
+        row_weight = where(first_lanes(rows - row, LANES), row_weight * share, 0.0)
+        nll = 0.5 * (closest * closest + math.log(2 * math.pi)) - log(density / mass)
+        total += row_weight * nll
         for k in range(count):
             weight, scale, z = _component(outputs, k, row, y, floor)
-            blame = weight / scale * _relative_bell(z, closest) / density
-            blame = emphasis * where(blame < 1e-12, 0.0, blame)
-            store(means, k, row, -blame * z / scale)
-            _store_if_unclipped(scales, k, row, blame * (1 - z * z) * (1 - floor / scale))
-            _store_if_unclipped(logits, k, row, emphasis * weight / mass - blame)
+            responsibility = weight / scale * _relative_bell(z, closest) / density
+            responsibility = row_weight * where(responsibility < 1e-12, 0.0, responsibility)
+            store(means, k, row, -responsibility * z / scale)
+            _store_if_unclipped(scales, k, row, responsibility * (1 - z * z) * (1 - floor / scale))
+            _store_if_unclipped(logits, k, row, row_weight * weight / mass - responsibility)
     return collapse(total)

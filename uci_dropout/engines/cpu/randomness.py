@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from uci_dropout._base.seeds import Seed, Stream, words
 from uci_dropout.engines.cpu.jit import inline
 from uci_dropout.engines.cpu.tiles import collapse, load, split_rows, store
-from uci_dropout.seeds import Seed, Stream, words
 
 WORDS = 16
 BLOCK_BYTES = 8 * WORDS

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from uci_dropout._base.seeds import Seed, Stream
 from uci_dropout.engines.cpu.jit import inline, kernel
 from uci_dropout.engines.cpu.layers import NARROW, forward, padded
 from uci_dropout.engines.cpu.randomness import (
@@ -32,8 +33,7 @@ from uci_dropout.engines.cpu.workspace import (
     run_layers,
     take_rows,
 )
-from uci_dropout.network import Network
-from uci_dropout.seeds import Seed, Stream
+from uci_dropout.engines.network import Network
 
 ROWS = 64  # rows that go through together: one word of mask for each unit
 PASSES = 80  # passes computed before they are transposed: whole tiles of both kernels

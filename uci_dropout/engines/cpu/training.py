@@ -8,21 +8,21 @@ import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from uci_dropout import portable
-from uci_dropout.code_digest import of_code
+from uci_dropout._base.seeds import Stream, generator
+from uci_dropout._usercode.digest import of_code
+from uci_dropout.engines.contract import FitSpec, History, Tick, TrainedWeights
 from uci_dropout.engines.cpu.gradient import Batches, draw, evaluate, new_batches
 from uci_dropout.engines.cpu.jit import LANES, inline, kernel
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import first_lanes, load, split_rows, store
 from uci_dropout.engines.cpu.workspace import Net, aligned
-from uci_dropout.engines.fit import Fit, History, Tick, Trained
 from uci_dropout.rules import Rule
-from uci_dropout.seeds import Stream, generator
 
 WORK_PER_CALL = 2e9  # multiply-adds between returns to Python: about a twentieth of a second
 MOST_STEPS_PER_CALL = 20_000
 
 
-def train(fit: Fit, tick: Tick) -> Trained:
+def train(fit: FitSpec, tick: Tick) -> TrainedWeights:
     rule = fit.optimizer.rule
     take_steps = compile_steps(rule)
     net, batches = new_batches(fit)
@@ -31,7 +31,7 @@ def train(fit: Fit, tick: Tick) -> Trained:
     random = generator(fit.seed, Stream.NOISE)
     history = History(fit)
     stride = int(np.clip(WORK_PER_CALL * fit.steps / fit.work, 1, MOST_STEPS_PER_CALL))
-    for steps, factors in fit.stretches(stride):
+    for steps, factors in fit.segments(stride):
         first, lrs = steps.start, factors[:, None] * rates
         noise = random.standard_normal(lrs.shape)
         losses = np.empty(len(steps))
@@ -41,7 +41,7 @@ def train(fit: Fit, tick: Tick) -> Trained:
             tick(fit.steps - first)
             break
         tick(len(steps))
-    return Trained(net.theta[: fit.network.size].copy(), history.losses)
+    return TrainedWeights(net.theta[: fit.network.size].copy(), history.losses)
 
 
 @inline

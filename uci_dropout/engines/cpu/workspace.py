@@ -11,7 +11,7 @@ from uci_dropout.engines.cpu.layers import CHUNK, NARROW, activate, drop_inputs,
 from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, WORDS, binary_digits
 from uci_dropout.engines.cpu.tiles import as_matrix, load_transposed, store
 from uci_dropout.engines.cpu.tiling import tiled
-from uci_dropout.network import ACTIVATIONS, Network
+from uci_dropout.engines.network import ACTIVATIONS, Network
 
 RELU, SILU = ACTIVATIONS.index("relu"), ACTIVATIONS.index("silu")
 LINE = 16  # floats in a cache line

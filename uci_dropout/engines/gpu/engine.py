@@ -7,15 +7,15 @@ import torch
 import triton
 from torch import Tensor
 
-from uci_dropout.engines.fit import Tick, Trained
+from uci_dropout._base.seeds import Stream
+from uci_dropout.engines.contract import Tick, TrainedWeights
 from uci_dropout.engines.gpu.portable import to_triton
 from uci_dropout.engines.gpu.sampling import sample_kernel
 from uci_dropout.engines.gpu.training import shuffle_kernel, train_kernel
-from uci_dropout.engines.stacked.engine import TorchEngine
-from uci_dropout.engines.stacked.stack import Stack
-from uci_dropout.engines.stacked.stepper import Stepper
-from uci_dropout.network import Network
-from uci_dropout.seeds import Stream
+from uci_dropout.engines.network import Network
+from uci_dropout.engines.torch.engine import TorchEngine
+from uci_dropout.engines.torch.stack import Stack
+from uci_dropout.engines.torch.stepper import Stepper
 
 # The fastest of the tile sizes tried on an H100.
 ROWS = 32
@@ -26,10 +26,10 @@ SAMPLE_ROWS, SAMPLE_PASSES = 64, 128
 class TritonEngine(TorchEngine):
     name = "fused"
 
-    def train_stack(self, stack: Stack, tick: Tick) -> list[Trained]:
+    def train_stack(self, stack: Stack, tick: Tick) -> list[TrainedWeights]:
         stepper = Stepper(stack)
         features, units, _ = stack.first.network.sizes
-        for steps in stack.stretches(_shuffle):
+        for steps in stack.segments(_shuffle):
             train_kernel[(len(stack.fits),)](
                 stack.table,
                 stack.sources,

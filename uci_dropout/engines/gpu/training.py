@@ -12,7 +12,7 @@ import triton
 import triton.language as tl
 
 from uci_dropout.engines.gpu.portable import to_triton
-from uci_dropout.engines.stacked import hashing
+from uci_dropout.engines.torch import hashing
 
 draw, is_kept, shuffled = map(to_triton, (hashing.draw, hashing.is_kept, hashing.shuffled))
 

@@ -1,0 +1,1 @@
+"""What every layer shares: files, digests, seeds and threads."""

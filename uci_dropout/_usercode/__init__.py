@@ -1,0 +1,1 @@
+"""Loading, digesting and running users' code."""

@@ -1,0 +1,142 @@
+"""A digest of a user's class, function or object, and of all their own code that it refers to.
+
+It reads live objects, so it also works on what a notebook defines. An installed library counts by
+its version and the file that defines the name.
+"""
+
+import dis
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+
+import joblib
+
+from uci_dropout._base.digests import PACKAGE, of_bytes, of_files
+
+LIBRARIES = (Path(sysconfig.get_path("stdlib")), PACKAGE)
+
+
+def of_code(thing: object) -> str:
+    return of_bytes(part.encode() for part in _describe(thing, {}))
+
+
+def file_of(module: str) -> Path:
+    """Of a loaded module; an empty path if it has none."""
+    return Path(getattr(sys.modules.get(module), "__file__", None) or "")
+
+
+def is_users(module: str) -> bool:
+    """Whether a loaded module is neither Python's, nor this package's, nor installed."""
+    is_others = _in_library(file_of(module)) or module in sys.builtin_module_names
+    return module == "__main__" or not is_others
+
+
+def _in_library(path: Path) -> bool:
+    is_installed = "site-packages" in path.parts or "dist-packages" in path.parts
+    return is_installed or any(map(path.is_relative_to, LIBRARIES))
+
+
+def _describe(thing: object, seen: dict[int, tuple[int, object]]) -> Iterator[str]:
+    if isinstance(thing, str | bytes | int | float | None):
+        yield repr(thing)
+    elif isinstance(thing, set | frozenset):
+        yield from sorted(map(of_code, thing))
+    elif isinstance(thing, list | tuple | Mapping):
+        yield f"{len(thing)} items"
+        for item in thing.items() if isinstance(thing, Mapping) else thing:
+            yield from _describe(item, seen)
+    elif id(thing) in seen:
+        yield f"as number {seen[id(thing)][0]}"
+    else:
+        seen[id(thing)] = len(seen), thing  # holding it stops its id from being used again
+        yield from _describe(_parts(thing), seen)
+
+
+def _parts(thing: object) -> object:
+    if isinstance(thing, ModuleType):
+        package = sys.modules.get(thing.__name__.partition(".")[0])
+        own = hasattr(thing, "__file__") and is_users(thing.__name__)
+        contents = _public(vars(thing)) if own else None
+        version = str(getattr(package, "__version__", ""))
+        return thing.__name__, version, _file_digest(thing.__name__), contents
+    if isinstance(thing, CodeType):
+        steps = dis.get_instructions(thing)
+        imported = [_users_sources(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
+        return thing.co_code, thing.co_consts, thing.co_names, imported
+    if isinstance(thing, partial):
+        return thing.func, thing.args, thing.keywords
+    if isinstance(thing, MethodType):
+        return thing.__func__, thing.__self__
+    if isinstance(thing, property):
+        return thing.fget, thing.fset
+    if not is_users(home := _home(thing)):
+        if hasattr(thing, "__wrapped__"):
+            return thing.__wrapped__
+        if isinstance(thing, type | FunctionType):
+            return thing.__qualname__, sys.modules[home]
+    if isinstance(thing, FunctionType):
+        cells = [cell.cell_contents for cell in thing.__closure__ or ()]
+        used = [thing.__globals__.get(name) for name in _names(thing.__code__)]
+        defaults = thing.__defaults__, thing.__kwdefaults__
+        return thing.__code__, defaults, cells, used, _public(vars(thing)), _file_digest(home)
+    if isinstance(thing, type):
+        return thing.__bases__, _public(vars(thing)), _file_digest(home)
+    return type(thing), vars(thing) if getattr(thing, "__dict__", None) else _value(thing)
+
+
+def _public(members: Mapping[str, object]) -> dict[str, object]:
+    """Without the bookkeeping that Python adds, some of which changes as a program runs."""
+    return {
+        name: members[name]
+        for name in sorted(members)
+        if not name.startswith(("__", "_abc")) or isinstance(members[name], FunctionType)
+    }
+
+
+def _file_digest(module: str) -> str | None:
+    """Not of a script: changing how it prints its results should not train them again."""
+    path = file_of(module)
+    return of_files([path]) if module != "__main__" and path.is_file() else None
+
+
+def _users_sources(module: str) -> list[CodeType]:
+    """The code that an import inside a function would run, if it is the user's own."""
+    spec = PathFinder.find_spec(module.partition(".")[0]) if module else None
+    if spec is None:
+        return []
+    folders = [Path(folder) for folder in spec.submodule_search_locations or ()]
+    places = [place for place in folders or [Path(spec.origin or "")] if not _in_library(place)]
+    files = sorted(file for place in places for file in place.rglob("*.py")) if folders else places
+    return [_compiled(file.read_bytes()) for file in files if file.suffix == ".py"]
+
+
+@cache
+def _compiled(source: bytes) -> CodeType:
+    """One object for each source, so that files which import each other count as seen."""
+    try:
+        return compile(source, "", "exec")
+    except SyntaxError:  # a file that cannot run cannot affect a result
+        return compile("", "", "exec")
+
+
+def _value(thing: object) -> str | None:
+    try:
+        return str(joblib.hash(thing))
+    except Exception:  # an open file or a lock has no value that training could depend on
+        return None
+
+
+def _names(code: CodeType) -> list[str]:
+    nested = (part for part in code.co_consts if isinstance(part, CodeType))
+    return [*code.co_names, *(name for part in nested for name in _names(part))]
+
+
+def _home(thing: object) -> str:
+    """The module whose code this is. A decorator's wrapper claims another `__module__`."""
+    if isinstance(thing, FunctionType):
+        return str(thing.__globals__.get("__name__"))
+    return (thing if isinstance(thing, type) else type(thing)).__module__

@@ -1,0 +1,175 @@
+"""The predictive distribution: for each row, a mixture of Gaussians. Every method is scored by it.
+
+Its arrays are NumPy's or torch's, so that a GPU's samples are reduced where they are. What goes in
+and comes out of its methods is NumPy float64, in the target's own units.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace, to_device
+
+from uci_dropout.distributions import gaussians
+from uci_dropout.distributions.gaussians import ROOT_2PI, Components
+from uci_dropout.engines.network import Array
+
+GROUPS = 64  # components of a condensed mixture
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Component k of row i is `offset + unit * Normal(means[i, k], scales[i, k]^2)`."""
+
+    means: Array  # rows x components
+    scales: Array  # broadcasts against `means`
+    weights: Array | None = None  # broadcasts too, and sums to 1 along a row; None if equal
+    offset: float = 0.0  # these two keep float32 components precise for any target
+    unit: float = 1.0
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def components(self, dtype: Any = None) -> Components:
+        """With a scale and a weight for each, before `offset` and `unit` are applied."""
+        weights = 1 / self.means.shape[1] if self.weights is None else self.weights
+        like = {"dtype": dtype or self.means.dtype, "device": self.means.device}
+        parts = (self._xp.asarray(part, **like) for part in (self.means, self.scales, weights))
+        return Components(*self._xp.broadcast_arrays(*parts))
+
+    def mean(self) -> np.ndarray:
+        return self.offset + self.unit * _host(self._centre[:, 0])
+
+    def model_std(self) -> np.ndarray:
+        """The spread of the components' means: what more data would shrink."""
+        return self.unit * np.sqrt(_host(self._average((self.means - self._centre) ** 2)))
+
+    def noise_std(self) -> np.ndarray:
+        variance = self.scales[:, 0] ** 2 if self._shares_scale else self._average(self.scales**2)
+        return self.unit * np.sqrt(_host(variance)) * np.ones(len(self))
+
+    def std(self) -> np.ndarray:
+        return self._std
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        xp = self._xp
+        # The hottest lines of scoring, hence in place.
+        logs = self.means - self._place(y, self.means.dtype)
+        logs *= logs
+        logs *= -0.5 / self.scales**2
+        factors = 1 / self.scales if self.weights is None else self.weights / self.scales
+        if factors.shape[1] > 1:
+            logs += xp.log(factors)
+        largest = xp.max(logs, axis=1, keepdims=True)
+        logs -= largest
+        totals = _host(xp.sum(xp.exp(logs, out=logs), axis=1))
+        totals /= logs.shape[1] if self.weights is None else 1
+        shared = 1.0 if factors.shape[1] > 1 else _host(factors[:, 0])
+        return _host(largest[:, 0]) + np.log(totals * shared / ROOT_2PI) - math.log(self.unit)
+
+    def component_means(self, chosen: np.ndarray) -> np.ndarray:
+        """The mean of one chosen component for each row."""
+        rows = self._xp.arange(len(self), device=self.means.device)
+        picked = self.means[rows, self._xp.asarray(chosen, device=self.means.device)]
+        return self.offset + self.unit * _host(picked)
+
+    def sample(self, count: int, random: np.random.Generator) -> np.ndarray:
+        """Rows x count draws of the target."""
+        means, scales, weights = map(_host, self.components())
+        # Row i's cumulative weights run from i to i + 1, so that one search serves all rows.
+        rows, cumulative = np.arange(len(self))[:, None], weights.cumsum(1)
+        ladder = (rows + cumulative / cumulative[:, -1:]).ravel()
+        found = ladder.searchsorted(rows + random.random((len(self), count)), "right")
+        chosen = np.minimum(found - rows * means.shape[1], means.shape[1] - 1)
+        return self.offset + self.unit * random.normal(means[rows, chosen], scales[rows, chosen])
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        return _host(gaussians.cdf(self._condensed, self._place(y, self._xp.float64)))
+
+    def quantiles(self, levels: Sequence[float]) -> np.ndarray:
+        """Rows x levels."""
+        return self.offset + self.unit * _host(gaussians.quantiles(self._condensed, levels)).T
+
+    def crps(self, y: np.ndarray) -> np.ndarray:
+        return self.unit * _host(gaussians.crps(self._condensed, self._place(y, self._xp.float64)))
+
+    @cached_property
+    def _condensed(self) -> Components:
+        """The same distribution in float64 and, for many passes, in few components.
+
+        Sorted passes are pooled into groups, finest in the tails, and each group becomes one
+        Gaussian with its mean and variance.
+        """
+        xp, count = self._xp, self.means.shape[1]
+        if count <= GROUPS or self.weights is not None or not self._shares_scale:
+            return self.components(xp.float64)
+        shares = np.sin(np.linspace(0, np.pi / 2, GROUPS + 1)) ** 2
+        edges = np.unique(np.round(count * shares)).astype(int)
+        ordered = self._array(xp.sort(self.means - self._centre, axis=1, stable=False))
+        sizes = self._array(np.diff(edges)[None])
+        means, squares = (_sums_between(power, edges) / sizes for power in (ordered, ordered**2))
+        scales = xp.sqrt(self._array(self.scales) ** 2 + xp.clip(squares - means**2, min=0.0))
+        means += self._array(self._centre)
+        return Components(*xp.broadcast_arrays(means, scales, sizes / count))
+
+    @cached_property
+    def _xp(self) -> Any:
+        return array_namespace(self.means)
+
+    @cached_property
+    def _centre(self) -> Array:
+        return self._average(self.means)[:, None]
+
+    @cached_property
+    def _std(self) -> np.ndarray:
+        return np.hypot(self.model_std(), self.noise_std())
+
+    @property
+    def _shares_scale(self) -> bool:
+        return bool(self.scales.shape[1] == 1)
+
+    def _average(self, values: Array) -> Array:
+        if self.weights is None:
+            return self._xp.mean(values, axis=-1)
+        return self._xp.sum(values * self.weights, axis=-1)
+
+    def _array(self, values: Any) -> Array:
+        return self._xp.asarray(values, dtype=self._xp.float64, device=self.means.device)
+
+    def _place(self, y: np.ndarray, dtype: Any) -> Array:
+        standardised = (np.asarray(y, float)[:, None] - self.offset) / self.unit
+        return self._xp.asarray(standardised, dtype=dtype, device=self.means.device)
+
+
+def from_samples(means: np.ndarray, scales: np.ndarray) -> Iterator[Mixture]:
+    """Blocks of an equal mixture. `scales` is rows x 1, or like `means`."""
+    rows = max(1, 2**20 // max(means.shape[1], GROUPS**2))  # CRPS holds pairs of groups
+    for first in range(0, len(means), rows):
+        yield Mixture(means[first : first + rows], scales[first : first + rows])
+
+
+def stack_rows(blocks: Sequence[Mixture]) -> Mixture:
+    """Blocks with the same units and number of components, as one mixture in NumPy arrays."""
+
+    def for_each_row(values: Array, rows: int) -> np.ndarray:
+        return np.broadcast_to(to_device(values, "cpu"), (rows, values.shape[1]))
+
+    def stacked(name: str) -> np.ndarray:
+        return np.vstack([for_each_row(getattr(block, name), len(block)) for block in blocks])
+
+    weights = None if blocks[0].weights is None else stacked("weights")
+    return replace(blocks[0], means=stacked("means"), scales=stacked("scales"), weights=weights)
+
+
+def _host(values: Array) -> np.ndarray:
+    return np.asarray(to_device(values, "cpu"), dtype=float)
+
+
+def _sums_between(values: Array, edges: np.ndarray) -> Array:
+    if isinstance(values, np.ndarray):
+        return np.add.reduceat(values, edges[:-1], axis=1)
+    running = values.cumsum(1)[:, (edges[1:] - 1).tolist()]
+    return running.diff(dim=1, prepend=running.new_zeros(len(running), 1))

@@ -1,0 +1,113 @@
+"""The torch engine's face: it sorts fits into stacks, trains them, and samples."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from uci_dropout._base.seeds import Seed, Stream
+from uci_dropout._base.threads import single_threaded
+from uci_dropout.engines.contract import Evaluation, FitSpec, Sampler, Tick, TrainedWeights, ignore
+from uci_dropout.engines.network import Array, Network
+from uci_dropout.engines.stepwise.dispatch import train_externally
+from uci_dropout.engines.torch.hashing import new_key, threshold
+from uci_dropout.engines.torch.stack import Stack, dropout_masks, forward
+from uci_dropout.engines.torch.stepper import Stepper
+
+
+@dataclass(frozen=True)
+class TorchEngine:
+    device: str = "cpu"
+    capture: bool = True  # on a GPU, replay each step from a CUDA graph
+    name = "torch"
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.startswith("cuda")
+
+    @property
+    def room(self) -> int:
+        """The elements that a temporary tensor may hold: what suits the cache, or fills a GPU."""
+        return 2**26 if self.on_gpu else 2**19
+
+    def prepare(self, fit: FitSpec) -> None:
+        self.train([fit], ignore)
+
+    def train(self, fits: Sequence[FitSpec], tick: Tick) -> list[TrainedWeights]:
+        stacks: dict[Hashable, list[FitSpec]] = defaultdict(list)
+        for fit in fits:
+            stacks[_stack_key(fit) if fit.optimizer.is_rule else fit].append(fit)
+        trained: dict[FitSpec, TrainedWeights] = {}
+        with self.selected():
+            for group in stacks.values():
+                stack = Stack(group, self.device, self.room)
+                trained.update(zip(group, self.train_stack(stack, tick), strict=True))
+        return [trained[fit] for fit in fits]
+
+    def train_stack(self, stack: Stack, tick: Tick) -> list[TrainedWeights]:
+        if not stack.first.optimizer.is_rule:
+            return [train_externally(stack.first, TorchObjective(stack), tick)]
+        stepper = Stepper(stack)
+        step = stepper.captured_step() if self.on_gpu and self.capture else stepper.step
+        return stepper.run(step, tick)
+
+    def sampler(self, network: Network, weights: np.ndarray, passes: int, seed: Seed) -> Sampler:
+        def place(values: object, dtype: torch.dtype = torch.float32) -> Tensor:
+            return torch.tensor(values, dtype=dtype, device=self.device)
+
+        key = place([[[new_key(seed, Stream.PASSES)]]], torch.int32)
+        thresholds = place([[threshold(rate) for rate in network.dropouts]], torch.int32)
+        scales = place([[1 / (1 - rate) for rate in network.dropouts]])
+        with self.selected():
+            stacked = dropout_masks(key, passes, network.sizes, thresholds, scales)
+        masks, tensors = [mask[0] for mask in stacked], network.tensors(place(weights))
+
+        def sample(x: np.ndarray) -> Iterator[Array]:
+            for block in place(x).split(max(1, self.room // passes)):
+                with self.selected():
+                    samples = self.sample_block(network, tensors, block, masks)
+                yield samples.numpy() if self.device == "cpu" else samples
+
+        return sample
+
+    def sample_block(
+        self, network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]
+    ) -> Tensor:
+        at_once = max(1, self.room // (len(x) * max(mask.shape[1] for mask in masks)))
+        groups = zip(*(mask[:, None].split(at_once) for mask in masks), strict=True)
+        outputs = torch.cat([forward(network, tensors, x, group) for group in groups])
+        return outputs.permute(2, 1, 0).contiguous()
+
+    @contextmanager
+    def selected(self) -> Iterator[None]:
+        with torch.cuda.device(self.device) if self.on_gpu else single_threaded():
+            yield
+
+
+def _stack_key(fit: FitSpec) -> Hashable:
+    shape = fit.network.sizes, len(fit.x), fit.epochs, fit.batch_size
+    kind = fit.network.activation, fit.scale_floor is None, fit.weigh_by_scale
+    return *shape, *kind, fit.optimizer.algorithm, fit.optimizer.schedule
+
+
+class TorchObjective:
+    def __init__(self, stack: Stack) -> None:
+        self._stack, self._segments = stack, stack.segments()
+
+    def start_step(self, step: int) -> None:
+        if step % self._stack.order.shape[1] == 0:
+            next(self._segments)
+        self._stack.step.fill_(step)
+        self._batch = self._stack.batch()
+
+    def evaluate(self, cloud: np.ndarray, with_gradients: bool) -> Evaluation:
+        """The stack's one batch broadcasts over the particles."""
+        theta = self._stack.tensor(cloud, np.float32)
+        if not with_gradients:
+            return self._stack.losses(theta, self._batch).cpu().numpy(), None
+        losses, gradients = self._stack.losses_and_gradients(theta, self._batch)
+        return losses.cpu().numpy(), gradients.cpu().numpy()

@@ -1,0 +1,1 @@
+"""Workers, the jobs that they run, progress, and prediction in blocks."""

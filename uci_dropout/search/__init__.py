@@ -1,0 +1,1 @@
+"""The inner search that every method shares. It knows no method."""

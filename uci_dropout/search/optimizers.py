@@ -1,0 +1,142 @@
+"""From what a user calls an optimizer, with lists of options, to the optimizers to try."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from uci_dropout._usercode.digest import of_code
+from uci_dropout._usercode.loading import load_object, name_of
+from uci_dropout.engines.contract import SWARM, Engine, FitSpec, Optimizer
+from uci_dropout.errors import (
+    InputError,
+    as_list,
+    blaming,
+    require_choice,
+    require_not_negative,
+    require_positive,
+)
+from uci_dropout.execution.workers import Needs
+from uci_dropout.rules import RULES, Rule
+from uci_dropout.rules.schedules import Schedule
+
+log = logging.getLogger(__name__)
+
+BUILT_IN = {**RULES, SWARM: SWARM}
+
+
+class OptimizerSpace:
+    """One algorithm under each combination of its options. A list holds values to search."""
+
+    def __init__(
+        self,
+        optimizer: Any = "adam",
+        options: Mapping[str, Any] | None = None,
+        lr: Any = None,
+        schedule: Schedule | None = None,
+        layer_lr_scale: Any = None,
+    ) -> None:
+        self.name = name_of(optimizer)
+        self.algorithm = _find(optimizer)
+        self.schedule = schedule or Schedule()
+        self.scales = None if layer_lr_scale is None else _scales(layer_lr_scale)
+        self.axes = _axes(self.algorithm, options or {}, lr)
+        if isinstance(self.algorithm, Rule):
+            for combination in self.combinations():
+                self.algorithm.check(combination)
+
+    def combinations(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.axes, each, strict=True)) for each in product(*self.axes.values())]
+
+    def build(self, options: Mapping[str, Any]) -> Optimizer:
+        return Optimizer(self.algorithm, options, self.schedule, self.scales)
+
+    @cached_property
+    def needs(self) -> Needs:
+        code = None if self._is_builtin else of_code((self.algorithm, self.axes))
+        return Needs(holds_gil=not isinstance(self.algorithm, Rule), users_code=code)
+
+    def require_network(self, layers: int, activation: str) -> None:
+        if self.scales is not None and len(self.scales) != layers:
+            raise InputError(f"layer-lr-scale needs {layers} values, the last for the output layer")
+        if self.algorithm == SWARM:
+            from uci_dropout.engines.stepwise.swarm import Swarm
+
+            if self.scales is not None:
+                raise InputError("the swarm has one step for all layers, so no layer-lr-scale")
+            for options in self.combinations():
+                Swarm.of(options, activation)
+        elif activation == "step":
+            log.warning("Step units have no gradient, so %s trains only the last layer.", self.name)
+
+    def dry_run(self, fit: FitSpec, engine: Engine) -> None:
+        """Compile for `fit`, and take a step under each combination of a user's own optimizer."""
+        brief = replace(fit, x=fit.x[:2], y=fit.y[:2], epochs=1)
+        if self._is_builtin:
+            engine.prepare(brief)
+            return
+        for options in self.combinations():
+            with blaming(f"optimizer {self.name}"):
+                engine.prepare(replace(brief, optimizer=self.build(options)))
+
+    @property
+    def _is_builtin(self) -> bool:
+        return any(self.algorithm is each for each in BUILT_IN.values())
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "optimizer": self.name,
+            "optimizer_code": self.needs.users_code,
+            "optimizer_args": {name: plain(values) for name, values in self.axes.items()},
+            "schedule": self.schedule.name,
+            "warmup": float(self.schedule.warmup),
+            "layer_lr_scale": self.scales,
+        }
+
+
+def _scales(values: Any) -> tuple[float, ...]:
+    return tuple(require_not_negative("each layer-lr-scale", each) for each in as_list(values))
+
+
+def _axes(algorithm: Any, options: Mapping[str, Any], lr: Any) -> dict[str, list[Any]]:
+    """The values to try for each option, the learning rate among them."""
+    axes = {name: each if isinstance(each, list) else [each] for name, each in options.items()}
+    if lr is not None:
+        if "lr" in axes:
+            raise InputError("the learning rate is given twice: by lr and as an optimizer option")
+        axes["lr"] = as_list(lr)
+    if "lr" in axes:
+        axes["lr"] = [require_positive("lr", value) for value in axes["lr"]]
+    elif isinstance(algorithm, Rule):
+        axes["lr"] = [algorithm.defaults["lr"]]
+    for name, values in axes.items():
+        if not values:
+            raise InputError(f"optimizer option {name} has no values")
+        if name in ("dropout", "tau"):
+            raise InputError(f"an optimizer's option cannot be called {name}; fix it in a factory")
+    return dict(sorted(axes.items()))
+
+
+def plain(value: object) -> object:
+    """An option's value as JSON can hold it."""
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if isinstance(value, str | int | float | None) else name_of(value)
+
+
+def _find(optimizer: Any) -> Any:
+    if isinstance(optimizer, str):
+        if ":" not in optimizer:
+            require_choice("optimizer", optimizer, [*BUILT_IN, "module:Class", "file.py:Class"])
+            return BUILT_IN[optimizer]
+        optimizer = load_object(optimizer)
+    if not (isinstance(optimizer, Rule) or callable(optimizer)):
+        kind = f"a {type(optimizer).__name__} object"
+        raise InputError(f"the optimizer must be a name, a class, a factory or a Rule, not {kind}")
+    return optimizer

@@ -1,0 +1,1 @@
+"""Users' files and frames, down to typed columns and features."""
