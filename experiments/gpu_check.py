@@ -19,16 +19,18 @@ from uci_dropout import DropoutEnsembleRegressor, MCDropoutRegressor, benchmark,
 from uci_dropout.datasets import Dataset
 from uci_dropout.datasets.catalogue import CATALOGUE, Entry
 from uci_dropout.datasets.sources import locate
-from uci_dropout.distributions.metrics import LABELS, describe_rows
+from uci_dropout.distributions.metrics import METRICS, describe_rows
 from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.engines.contract import Engine, FitSpec, Optimizer, ignore
 from uci_dropout.engines.gpu.engine import TritonEngine
+from uci_dropout.engines.likelihoods import MixtureDensity
 from uci_dropout.engines.network import Network
 from uci_dropout.engines.torch.engine import TorchEngine
 from uci_dropout.engines.torch.stack import Stack
 from uci_dropout.engines.torch.stepper import Stepper
 from uci_dropout.report.estimate import Estimate
-from uci_dropout.report.published import METRICS, PAIRED_LEVEL
+from uci_dropout.report.published import METRICS as PUBLISHED
+from uci_dropout.report.published import PAIRED_LEVEL
 from uci_dropout.rules import RULES
 from uci_dropout.rules.schedules import Schedule
 
@@ -88,7 +90,11 @@ def parity() -> Iterator[Check]:
 
     plugin = [replace(fit, optimizer=Optimizer(torch.optim.NAdam))]
     deep = [synthetic_fit((5, 20, 30, 2), 100, 3)]
-    mixture = [replace(fit, network=Network((13, 20, 6), 0.0, 0.1, "silu"), scale_floor=0.01)]
+    mixture = [
+        replace(
+            fit, network=Network((13, 20, 6), 0.0, 0.1, "silu"), likelihood=MixtureDensity(0.01)
+        )
+    ]
     for name, fits in (
         ("a plug-in optimizer", plugin),
         ("two layers and two outputs", deep),
@@ -194,13 +200,13 @@ def stand_in(entry: Entry) -> Dataset:
 def the_table() -> tuple[str, list[Check]]:
     real = {name: load_dataset(name) for name, entry in CATALOGUE.items() if locate(entry, None)}
     datasets = [real.get(name) or stand_in(entry) for name, entry in CATALOGUE.items()]
-    rows, checks, total = [], [], 0.0
+    began = time.perf_counter()
+    summaries = run(datasets, device="cuda").attrs["summary"]
+    total, rows, checks = time.perf_counter() - began, [], []
     for dataset in datasets:
-        began = time.perf_counter()
-        summary = run(dataset, device="cuda").attrs["summary"][dataset.name]
-        total += (seconds := time.perf_counter() - began)
+        summary = summaries[dataset.name]
         cells = []
-        for metric in METRICS:
+        for metric in PUBLISHED:
             found = summary[metric]
             verdict, p = found.get("verdict", "(synthetic)"), found.get("paired_p")
             cells += [
@@ -209,11 +215,10 @@ def the_table() -> tuple[str, list[Check]]:
             ]
             if dataset.name in real:
                 checks.append(verdict == "agrees" and (p is None or p > PAIRED_LEVEL))
-        rows.append([dataset.name, *cells, f"{seconds:.1f}"])
+        rows.append([dataset.name, *cells])
     header = [
         "dataset",
-        *(title for metric in METRICS for title in (LABELS[metric], "paired p")),
-        "seconds",
+        *(title for metric in PUBLISHED for title in (METRICS[metric].label, "paired p")),
     ]
     return markdown(header, rows), [
         (
@@ -222,19 +227,27 @@ def the_table() -> tuple[str, list[Check]]:
             all(checks),
         ),
         ("fused: the nine-dataset table in under 60 s", f"{total:.1f} s", total < 60),
+        same_alone(datasets[0], summaries[datasets[0].name]),
     ]
+
+
+def same_alone(dataset: Dataset, among_others: dict) -> Check:
+    alone = run(dataset, device="cuda").attrs["summary"][dataset.name]
+    same = alone["splits"] == among_others["splits"]
+    what = f"fused: {dataset.name} alone against among the nine"
+    return what, "identical" if same else "different", same
 
 
 def torch_agreement() -> Check:
     summary = run("boston", device="cuda", engine="torch").attrs["summary"]["boston"]
     text = ", ".join(
-        f"{LABELS[metric]} {Estimate(summary[metric]['mean'], summary[metric]['se'])}"
-        for metric in METRICS
+        f"{METRICS[metric].label} {Estimate(summary[metric]['mean'], summary[metric]['se'])}"
+        for metric in PUBLISHED
     )
     return (
         "graph: boston agrees with the published figures",
         text,
-        all(summary[metric]["verdict"] == "agrees" for metric in METRICS),
+        all(summary[metric]["verdict"] == "agrees" for metric in PUBLISHED),
     )
 
 

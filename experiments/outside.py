@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn import datasets
 
 from uci_dropout.datasets import Dataset
-from uci_dropout.datasets.dataset import make_splits
+from uci_dropout.datasets.splits import make_splits
 
 MOST_ROWS = 23_000
 Rows = tuple[np.ndarray, np.ndarray]

@@ -8,8 +8,8 @@ from common import RESULTS, command, markdown, origin, stored, write
 
 from uci_dropout import benchmark
 from uci_dropout.datasets.catalogue import CATALOGUE
-from uci_dropout.distributions.metrics import LABELS
-from uci_dropout.report.published import METRICS
+from uci_dropout.distributions.metrics import METRICS
+from uci_dropout.report.published import METRICS as PUBLISHED
 
 SEARCHES = ("grid", "paper", "bayesopt")
 FREED = "paper-with-dropout-searched"
@@ -27,14 +27,14 @@ def main() -> None:
 def dropout_share() -> str:
     paper, freed, grid = stored("paper"), stored(FREED), stored("grid")
     rows = []
-    for metric in METRICS:
+    for metric in PUBLISHED:
         for name in CATALOGUE:
             start, middle, end = (each[name].estimate(metric) for each in (paper, freed, grid))
             gap = end.mean - start.mean
             is_gap = abs(gap) > 2 * (start.se**2 + end.se**2) ** 0.5
             share = f"{(middle.mean - start.mean) / gap:.0%}" if is_gap else "no gap"
             recorded = CATALOGUE[name].recorded.dropout
-            rows.append([LABELS[metric], name, recorded, start, middle, end, share])
+            rows.append([METRICS[metric].label, name, recorded, start, middle, end, share])
     header = ["metric", "dataset", "recorded dropout", "paper", FREED, "grid"]
     return markdown([*header, "share of the gap closed"], rows)
 

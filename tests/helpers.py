@@ -14,6 +14,7 @@ from uci_dropout._base.seeds import Stream, generator
 from uci_dropout.engines.contract import FitSpec
 from uci_dropout.engines.cpu.gradient import draw, new_batches
 from uci_dropout.engines.cpu.layers import padded
+from uci_dropout.engines.likelihoods import MixtureDensity
 from uci_dropout.engines.network import Network
 from uci_dropout.engines.torch.stack import Stack
 
@@ -48,11 +49,15 @@ def make_fit(
     rates=(0.1, 0.2),
     activation="relu",
     seed=0,
+    scale_floor=None,
+    weigh_by_scale=True,
     **more,
 ):
     random = np.random.default_rng(seed)
     x = random.standard_normal((rows, sizes[0]), np.float32)
-    targets = sizes[-1] if more.get("scale_floor") is None else 1
+    targets = 1 if scale_floor else sizes[-1]
+    if scale_floor:
+        more["likelihood"] = MixtureDensity(scale_floor, weigh_by_scale)
     y = np.abs(x[:, :1]) + 0.3 * random.standard_normal((rows, targets), np.float32)
     return FitSpec(
         x, y, Network(tuple(sizes), *rates, activation), 1e-3, epochs, batch_size, (seed,), **more
@@ -136,15 +141,17 @@ def plain_loss(fit, parameters, step):
     outputs = plain_forward(fit.network, parameters, fit.x[step.rows], step.keep)
     y = torch.tensor(fit.y[step.rows], dtype=torch.float64)
     penalty = fit.penalty * sum((weights**2).sum() for weights in parameters[::2])
-    if fit.scale_floor is None:
+    if not isinstance(fit.likelihood, MixtureDensity):
         return torch.nn.functional.mse_loss(outputs, y) + penalty
     means, log_scales, logits = outputs.chunk(3, dim=1)
     weights = torch.distributions.Categorical(logits=logits.clamp(-15, 15))
-    parts = torch.distributions.Normal(means, fit.scale_floor + log_scales.clamp(-15, 15).exp())
-    log_density = torch.distributions.MixtureSameFamily(weights, parts).log_prob(y[:, 0])
-    return (
-        -((weights.probs * parts.scale).sum(1).detach().clamp(max=1) * log_density).mean() + penalty
+    parts = torch.distributions.Normal(
+        means, fit.likelihood.floor + log_scales.clamp(-15, 15).exp()
     )
+    log_density = torch.distributions.MixtureSameFamily(weights, parts).log_prob(y[:, 0])
+    if fit.likelihood.weigh_by_scale:
+        log_density = (weights.probs * parts.scale).sum(1).detach().clamp(max=1) * log_density
+    return penalty - log_density.mean()
 
 
 def plain_training(fit, steps, optimizer_for):

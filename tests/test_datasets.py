@@ -14,8 +14,8 @@ from helpers import QUICK, make_folder
 from uci_dropout import InputError, load_dataset
 from uci_dropout._base import digests
 from uci_dropout.datasets.catalogue import CATALOGUE
-from uci_dropout.datasets.dataset import digest_splits, make_splits
 from uci_dropout.datasets.folder import read_folder
+from uci_dropout.datasets.splits import digest_splits, make_splits
 
 
 def test_the_splits_never_change():
@@ -52,12 +52,12 @@ def mirror(tmp_path, monkeypatch):
     file.parent.mkdir(parents=True)
     table = np.random.default_rng(0).normal(size=(308, 7))
     np.savetxt(file, table)
-    digests = {
+    sums = {
         "sha256": hashlib.sha256(file.read_bytes()).hexdigest(),
         "data_digest": digests.of_arrays([table[:, :6], table[:, 6]]),
     }
     monkeypatch.setattr(
-        "uci_dropout.datasets.catalogue._ENTRIES", (replace(CATALOGUE["yacht"], **digests),)
+        "uci_dropout.datasets.catalogue._ENTRIES", (replace(CATALOGUE["yacht"], **sums),)
     )
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "mirror")
     monkeypatch.setattr(SimpleHTTPRequestHandler, "log_message", lambda *args: None)

@@ -21,10 +21,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from uci_dropout.engines.contract import Optimizer, ignore
-from uci_dropout.engines.cpu.engine import FusedEngine, FusedObjective
+from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.engines.cpu.sampling import draw_keep
 from uci_dropout.engines.network import Network
-from uci_dropout.engines.torch.engine import TorchEngine, TorchObjective
+from uci_dropout.engines.torch.engine import TorchEngine
 from uci_dropout.engines.torch.stack import Stack
 from uci_dropout.engines.torch.stepper import Stepper
 from uci_dropout.rules import RULES
@@ -45,6 +45,7 @@ def fits(draw):
         activation=draw(st.sampled_from(["relu", "relu", "silu", "step"])),
         seed=draw(st.integers(0, 1000)),
         scale_floor=0.05 if is_mixture else None,
+        weigh_by_scale=draw(st.booleans()),
     )
 
 
@@ -55,10 +56,9 @@ def fits(draw):
 @example(fit=make_fit((5, 5, 6), rows=3, batch_size=1))
 @example(fit=make_fit((70, 150, 81, 1), rows=37, batch_size=16))
 @example(fit=make_fit((9, 64, 64, 9), rows=200, activation="silu", scale_floor=1e-3))
+@example(fit=make_fit((9, 20, 6), scale_floor=1e-3, weigh_by_scale=False))
 def test_loss_and_gradient_match_autograd(name, fit):
-    objective = (
-        FusedObjective(fit) if name == "fused" else TorchObjective(Stack([fit], "cpu", 2**12))
-    )
+    objective = ENGINES[name][0].objective(fit)
     for number, step in zip(range(fit.batches + 1), ENGINES[name][1](fit), strict=False):
         parameters = initial_parameters(fit)
         expected = plain_loss(fit, parameters, step)
@@ -154,3 +154,27 @@ def test_a_torch_step_stays_on_its_device_and_never_reads_it(rule):
     stepper.step()
     assert stepper.stack.theta.is_meta
     assert stepper.losses.is_meta
+
+
+@pytest.mark.parametrize("name", ENGINES)
+@pytest.mark.parametrize("algorithm", [RULES["adam"], torch.optim.Adam])
+def test_a_snapshot_is_what_a_shorter_training_ends_with(name, algorithm):
+    start = np.linspace(-0.3, 0.3, make_fit().network.size, dtype=np.float32)
+    fit = make_fit(epochs=4, optimizer=Optimizer(algorithm), initial_weights=start)
+    fits = [replace(fit, snapshots=(3, 9)), replace(fit, epochs=1), replace(fit, epochs=3), fit]
+    watched, *shorter, whole = (ENGINES[name][0].train([each], ignore)[0] for each in fits)
+    np.testing.assert_array_equal(watched.snapshots, [each.weights for each in shorter])
+    np.testing.assert_array_equal(watched.weights, whole.weights)
+    assert 0 < np.abs(watched.snapshots[0] - start).max() < 4e-3  # three steps of 0.001
+
+
+@pytest.mark.parametrize("name", ENGINES)
+@given(fit=fits())
+def test_a_forward_pass_over_stacked_weights(name, fit):
+    network = replace(fit.network, activation=fit.network.activation.replace("step", "relu"))
+    weights = np.array([network.initial_weights((seed,)) + 0.01 for seed in range(3)])
+    found = ENGINES[name][0].forward(network, weights, fit.x)
+    plain = replace(network, input_dropout=0, hidden_dropout=0)
+    for i, theta in enumerate(torch.tensor(weights, dtype=torch.float64)):
+        expected = plain_forward(plain, network.tensors(theta), fit.x, [1] * 4).numpy().T
+        np.testing.assert_allclose(found[..., i], expected, atol=1e-5 * np.abs(expected).max())

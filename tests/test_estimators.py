@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from uci_dropout import DropoutEnsembleRegressor, InputError, MCDropoutRegressor
 from uci_dropout.methods.ensemble import resolution
 from uci_dropout.models.features import View
-from uci_dropout.search import calibration as validation
+from uci_dropout.search.rows import CROSS_VALIDATION, TrainingSet
 
 
 def draw(rows, seed=0, noise=0.3):
@@ -183,7 +183,8 @@ def test_whitening_drops_only_what_is_exactly_collinear():
 
 @pytest.mark.parametrize(("rows", "count"), [(2, 2), (13, 5), (1000, 5), (2500, 2), (100_000, 1)])
 def test_folds_never_train_on_what_they_hold_out(rows, count):
-    folds = validation.folds(rows, (0,))
+    training = TrainingSet(np.arange(rows)[:, None], np.arange(rows), (0,))
+    folds = [(fold.fitted.y, fold.held.y) for fold in CROSS_VALIDATION.folds(training)]
     held = np.concatenate([part for _, part in folds])
     assert len(folds) == count
     assert len(set(held)) == len(held)

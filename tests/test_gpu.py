@@ -11,7 +11,7 @@ from uci_dropout import InputError
 from uci_dropout.engines import choice
 from uci_dropout.engines.contract import Optimizer, ignore
 from uci_dropout.engines.torch.engine import TorchEngine
-from uci_dropout.execution.jobs import Job
+from uci_dropout.execution.jobs import NetworkJob
 from uci_dropout.execution.workers import Needs, Workers
 from uci_dropout.rules import RULES
 
@@ -55,10 +55,10 @@ def two_h100s(monkeypatch):
 
 def test_the_choice_of_engine_and_device(two_h100s):
     naval = make_fit((16, 50, 1), 8592, 128, epochs=4000)
-    assert choice.choose("auto", "auto", [(naval, 240)], 16) == (TritonEngine("cuda:0"),)
-    assert choice.choose("auto", "auto", [(replace(naval, epochs=40), 240)], 16)[0].device == "cpu"
-    assert choice.choose("auto", "auto", [(naval, 1)], 16)[0].device == "cpu"
-    deep = [(make_fit((16, 50, 50, 1), 8592, 128, epochs=4000), 240)]
+    assert choice.choose("auto", "auto", [[naval] * 240], 16) == (TritonEngine("cuda:0"),)
+    assert choice.choose("auto", "auto", [[replace(naval, epochs=40)] * 240], 16)[0].device == "cpu"
+    assert choice.choose("auto", "auto", [[naval]], 16)[0].device == "cpu"
+    deep = [[naval] * 239 + [make_fit((16, 50, 50, 1), 8592, 128, epochs=4000)]]
     assert choice.choose("auto", "auto", deep, 2)[0].device == "cpu"
     assert choice.choose("auto", "cuda:0,cuda:1", deep, 2) == (
         TorchEngine("cuda:0"),
@@ -74,6 +74,8 @@ def test_each_gpu_gets_whole_splits_in_a_thread():
     engines = TorchEngine("cuda:0"), TorchEngine("cuda:1")
     workers = Workers.of(engines, 16, Needs(holds_gil=True), on_cluster=False)
     fits = [make_fit(seed=split) for split in range(5)]
-    groups = workers._groups([Job(replace(fit), None) for fit in fits for _ in range(3)])
+    groups = workers._groups(
+        [NetworkJob(replace(fit), None, None) for fit in fits for _ in range(3)]
+    )
     assert workers.backend == "threading"
     assert [[job.fit.seed[0] for job in group[::3]] for group in groups] == [[0, 2, 4], [1, 3]]

@@ -204,11 +204,11 @@ def test_json_is_a_line_for_each_dataset(command):
         ("--dir bostn", "one of the datasets: boston"),
         ("--dir boston,boston", "two of the datasets"),
         ("--epochx 0", "epochx must be"),
-        ("--epochx ten", "invalid int"),
+        ("--epochx ten", "epochx must be"),
         ("--hidden 0", "hidden must be"),
         ("--dropout 1", "below 1"),
         ("--tau 0.1,nan", "above 0"),
-        ("--tau 0.1;0.2", "comma list"),
+        ("--tau 0.1;0.2", "not '0.1;0.2'"),
         ("--splits 20", "from 0 to 19"),
         ("--splits 4-2", "0-4,7"),
         ("--samples 0", "samples must be"),
@@ -220,7 +220,20 @@ def test_json_is_a_line_for_each_dataset(command):
         ("--search random", "choose from grid"),
         ("--trials 3", "bayesopt"),
         ("--search paper --tau 1", "replays"),
-        ("--method ensemble --epochx 10", "not a setting of method ensemble"),
+        ("--method ensemble --epochx 10", "epochx is not an option of method ensemble"),
+        ("--method ensemble --hidden 1", "hidden is not an option"),
+        ("--method ensemble --optimizer adam", "optimizer is not an option"),
+        ("--method ensemble --search grid", "search is not an option"),
+        ("--method map --set dropout=0.1", "which has search, trials"),
+        ("--method sklearn.linear_model:BayesianRidge --epochx 100", "epochx is not an option"),
+        ("--method sklearn.linear_model:BayesianRidge --engine torch", "runs on no engine"),
+        ("--method sklearn.linear_model:BayesianRidge --search grid", "nothing to search"),
+        ("--predictions mine.csv --samples 10000", "samples is not an option"),
+        ("--tau 1 --set tau=2", "given twice"),
+        ("--epochx 1 --set epochx=2", "given twice"),
+        ("--optimizer adam,sgd", "takes one value"),
+        ("--tau", "expected one argument"),
+        ("--tau 1 2", "unrecognized arguments: 2"),
         ("--out file/runs", "cannot write runs"),
         ("--data-dir nowhere", "not a folder"),
         ("--sep ;", "needs --target"),
@@ -233,5 +246,5 @@ def test_mistakes_get_one_line(refused, words, message):
 
 
 def test_python_rejects_an_unknown_option():
-    with pytest.raises(InputError, match="unknown option 'epochs'"):
+    with pytest.raises(InputError, match="epochs is not an option of method dropout"):
         benchmark("boston", epochs=10)

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from helpers import QUICK, TESTS, make_folder, process
 
-from uci_dropout._base import digests
+from uci_dropout._base import source
 from uci_dropout.store import Run
 
 BOSTON = ("--dir", "boston", "--samples", "500", "--device", "cpu", "--json")
@@ -55,32 +55,17 @@ def test_other_settings_data_or_code_get_their_own_folder(command, tmp_path, mon
     folders = [command(*words, *change).json["folder"] for change in changes]
     np.savetxt(folder / "data/data.txt", np.loadtxt(folder / "data/data.txt") + 1e-9)
     folders.append(command(*words).json["folder"])
-    monkeypatch.setattr(digests, "of_source", lambda: "edited")
+    monkeypatch.setattr(source, "of_modules", lambda roots: {"search": "edited"})
     folders.append(command(*words).json["folder"])
     assert len({first["folder"], *folders}) == 8
     assert all(file.read_bytes() == content for file, content in contents.items())
     assert command("report", "same~7", "--format", "json").json[0]["splits"] == first["splits"]
 
 
-def test_the_source_digest_follows_training_code_only(tmp_path):
-    shutil.copytree(digests.PACKAGE, "uci_dropout", ignore=shutil.ignore_patterns("__pycache__"))
-
-    def digest_after_editing(file):
-        with Path("uci_dropout", file).open("a") as source:
-            source.write("# edited\n")
-        return subprocess.check_output(
-            [sys.executable, "-c", "import uci_dropout._base.digests as f; print(f.of_source())"],
-            text=True,
-        ).strip()
-
-    assert digest_after_editing("report/plots.py") == digests.of_source()
-    assert digest_after_editing("rules/adam.py") != digests.of_source()
-
-
 def test_what_a_split_keeps(command):
     run = Run.open(Path(command(*BOSTON, "-e", 10, "--splits", "4").json["folder"]))
     record, arrays = run.splits()[4], run.arrays(4)
-    assert run.key["format"] == 1
+    assert run.key["format"] == 2
     assert {"rmse", "ll", "one_pass_rmse"} <= record["trials"][11].keys()
     assert record["scores"]["one_pass_rmse"] != record["scores"]["rmse"]
     assert record["machine"]["versions"]["numpy"] == np.__version__
@@ -169,8 +154,8 @@ def test_a_newer_or_damaged_run_is_named(command, refused):
     finished("runs")[0].write_text("{")
     assert "is damaged" in refused("report", "first")
     (key,) = Path("runs").glob("*/run.json")
-    key.write_text(key.read_text().replace('"format": 1', '"format": 2'))
-    assert "has format 2" in refused("report", "first")
+    key.write_text(key.read_text().replace('"format": 1', '"format": 3'))
+    assert "has format 3" in refused("report", "first")
 
 
 def free_port():
@@ -231,7 +216,7 @@ def test_a_cluster_gives_the_local_numbers_even_if_a_worker_dies(command, cluste
 
 def test_no_scheduler_is_one_line(refused, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("uci_dropout.execution.workers.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("uci_dropout.execution.cluster.CONNECT_SECONDS", 0.5)
     assert "no Dask scheduler answers" in refused(
         *BOSTON, "--scheduler", f"tcp://127.0.0.1:{free_port()}"
     )

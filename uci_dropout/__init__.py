@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from uci_dropout.api import benchmark
-    from uci_dropout.datasets import load_dataset
+    from uci_dropout.datasets import Dataset, Split, load_dataset
     from uci_dropout.errors import InputError
     from uci_dropout.estimators import DropoutEnsembleRegressor, MCDropoutRegressor
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = [
+    "Dataset",
     "DropoutEnsembleRegressor",
     "InputError",
     "MCDropoutRegressor",
+    "Split",
     "benchmark",
     "load_dataset",
 ]
@@ -25,6 +27,8 @@ _HOMES = {
     "InputError": "errors",
     "benchmark": "api",
     "load_dataset": "datasets",
+    "Dataset": "datasets",
+    "Split": "datasets",
 }
 
 

@@ -1,6 +1,6 @@
 """The benchmark from Python."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from uci_dropout.datasets import Dataset, load_datasets
 from uci_dropout.datasets.loading import READING, Source
-from uci_dropout.errors import require_choice
+from uci_dropout.errors import InputError
 from uci_dropout.execution import progress
+from uci_dropout.methods import registry
+from uci_dropout.protocol.naming import default_name
 from uci_dropout.protocol.plan import Execution, Plan, make_plans
 from uci_dropout.protocol.runner import execute
-from uci_dropout.protocol.settings import Settings
 from uci_dropout.report.result import Result
 from uci_dropout.report.summary import summarise
 
@@ -23,23 +24,33 @@ if TYPE_CHECKING:
 def benchmark(
     dataset: Source | Sequence[Source],
     *,
+    method: Any = None,
+    options: Mapping[str, Any] | None = None,
     data_dir: str | Path | None = None,
     verbose: bool = True,
-    **options: Any,
+    **flags: Any,
 ) -> "pd.DataFrame":
     """Run the protocol, as the `run` command does, and return a row for each dataset and split.
 
-    `dataset` is a name, a folder, "all", a `Dataset`, or a list of them. `options` are the
-    command's flags with underscores, listed in docs/running.md:
-
         benchmark("boston", epochx=10, dropout=[0.01, 0.05], splits=range(5))
+        benchmark("yacht", method="map", options={"weight_decay": [1e-4, 1e-3]})
+
+    Parameters
+    ----------
+    dataset : a name, a folder, a table, "all", a `Dataset`, or a list of them.
+    method : a name that the `methods` command lists, or your own model. By default, dropout.
+    options : the method's own. The values in a list join the inner search.
+    data_dir : an offline copy of the reference's UCI_Datasets.
+    verbose : whether to show progress and a summary.
+    flags : the command's other flags with underscores, listed in docs/running.md. Any other
+        keyword is an option of the method.
 
     The frame's `attrs["summary"]` holds what `run --json` prints, by dataset.
     """
     import pandas as pd
 
     with progress.messages(verbose):
-        plans, execution = plan_runs(dataset, data_dir, options)
+        plans, execution = plan_runs(dataset, data_dir, dict(flags, method=method, options=options))
         results = []
         for result in run_plans(plans, execution, data_dir, verbose):
             progress.log.info("%s", summarise(result))
@@ -52,28 +63,35 @@ def benchmark(
 def plan_runs(
     names: Source | Sequence[Source], data_dir: str | Path | None, *variants: dict[str, Any]
 ) -> tuple[list[Plan], Execution]:
-    """Plans for each dataset under each variant of the options. They share data and workers."""
-    groups = READING, *([field.name for field in fields(kind)] for kind in (Settings, Execution))
+    """Plans for each dataset under each variant of the flags. They share data and workers."""
     datasets: list[Dataset] = []
     plans = []
-    for options in variants:
-        for name in options:
-            require_choice("option", name, [name for group in groups for name in group])
-        reading, chosen, running = (
-            {name: options[name] for name in group if name in options} for group in groups
-        )
+    for flags in map(dict, variants):
+        reading = _take(flags, READING)
+        running = _take(flags, [field.name for field in fields(Execution)])
+        seed, named = flags.pop("seed", 0), flags.pop("method", None)
+        predictions, options = flags.pop("predictions", None), flags.pop("options", None) or {}
+        if not isinstance(options, Mapping):
+            raise InputError(f"options must map each option's name to its values, not {options!r}")
+        for name in flags.keys() & options.keys():
+            raise InputError(f"{name} is given twice")
+        method = registry.configure(named, predictions, {**flags, **options})
         datasets = datasets or load_datasets(names, data_dir, **reading)
-        settings = Settings(**chosen)
         if running.get("name") is None:  # two targets of one table are two experiments
-            parts = settings.default_name(), reading.get("target")
+            parts = default_name(method, seed), reading.get("target")
             running["name"] = "-".join(filter(None, parts))
         execution = Execution(**running)
-        plans += make_plans(datasets, settings, execution)
+        plans += make_plans(datasets, method, seed, execution)
     return plans, execution
+
+
+def _take(flags: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: flags.pop(name) for name in names if name in flags}
 
 
 def run_plans(
     plans: Sequence[Plan], execution: Execution, data_dir: str | Path | None, verbose: bool = True
 ) -> Iterator[Result]:
     for plan in execute(plans, execution, partial(progress.bar, shown=verbose)):
-        yield Result.of(plan.name, plan.run, data_dir).only(plan.splits)
+        records = plan.run.splits(skip_damaged=True)  # the splits that were asked for are sound
+        yield Result(plan.name, plan.run, records, data_dir).only(plan.splits)

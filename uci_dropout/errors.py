@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
-Number = TypeVar("Number", int, float)
+LARGEST_VALUE = 1e100  # its square must stay finite
+OUT_OF_RANGE = f"is not a finite number within ±{LARGEST_VALUE}"
 
 
 class InputError(ValueError):
@@ -66,21 +67,9 @@ def require_seed(value: object) -> int:
 
 
 def require_choice(name: str, value: str, choices: Collection[str]) -> str:
-    if value not in choices:
+    if not isinstance(value, str) or value not in choices:
         raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
     return value
-
-
-def require_numbers(
-    name: str, values: Any, check: Callable[[str, object], Number]
-) -> tuple[Number, ...] | None:
-    """One number or several, checked, sorted and without repeats. None stays None."""
-    if values is None:
-        return None
-    numbers = sorted({check(name, value) for value in as_list(values)})
-    if not numbers:
-        raise InputError(f"{name} needs at least one value")
-    return tuple(numbers)
 
 
 def as_list(values: Any) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from itertools import chain
 from numbers import Integral
 from typing import Any, Self
 
@@ -20,24 +20,21 @@ from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.engines.choice import choose
 from uci_dropout.errors import (
     InputError,
-    require_fraction,
     require_level,
-    require_numbers,
-    require_positive,
     require_seed,
     require_whole,
 )
 from uci_dropout.execution import progress
-from uci_dropout.execution import workers as parallel
+from uci_dropout.execution.jobs import fit_specs
 from uci_dropout.execution.rowwise import RowFunction, central_levels, predict_rows
-from uci_dropout.methods.architecture import Architecture
+from uci_dropout.execution.workers import Workers, cores, worker_count
 from uci_dropout.methods.ensemble import Ensemble
-from uci_dropout.methods.method import TrainingSet
-from uci_dropout.methods.tuned import DROPOUTS, Tuned
+from uci_dropout.methods.method import Method
+from uci_dropout.methods.options import options_of
+from uci_dropout.methods.tuned import TunedDropout
 from uci_dropout.models.model import Model
-from uci_dropout.rules.schedules import Schedule
-from uci_dropout.search.optimizers import OptimizerSpace
-from uci_dropout.search.selection import Design, Selected
+from uci_dropout.search.rows import TrainingSet
+from uci_dropout.search.selection import preview, search
 
 ADAM_FAMILY = ("adam", "adamw", "adams", "adamucb", "adamcb")
 FLOATS = (np.float64, np.float32)
@@ -51,12 +48,12 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
     random_state: Any
     verbose: bool
 
-    def _design(self) -> Design:
+    def _method(self) -> Method:
         raise NotImplementedError
 
     @property
     def _jobs(self) -> int:
-        return parallel.count(self.n_jobs or 1)
+        return worker_count(self.n_jobs or 1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -69,20 +66,21 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
         seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
         training = TrainingSet(X, y.astype(float), (require_seed(seed),))
-        method = Selected(self._design())
-        rounds = method.rounds(training) if self.verbose or self.device != "cpu" else []
-        engines = choose(self.engine, self.device, rounds, parallel.cores())
-        method.dry_run(training, engines[0])
-        workers = parallel.Workers.of(engines, self._jobs, method.needs, on_cluster=False)
-        with progress.bar(sum(fit.steps * count for fit, count in rounds), self.verbose) as tick:
-            (selection,) = method.fit([training], replace(workers, tick=tick))
-        if not isinstance(selection.model, Model):
+        method = self._method()
+        if self.verbose or self.device != "cpu":
+            rounds = preview(method, training)
+        else:  # only its kind of job is needed, so a few rows will do
+            rounds = preview(method, TrainingSet(X[:20], training.y[:20], training.seed))
+        engines = choose(self.engine, self.device, list(map(fit_specs, rounds)), cores())
+        method.dry_run(rounds[-1][0], engines[0])
+        workers = Workers.of(engines, self._jobs, method.needs, on_cluster=False)
+        with progress.bar(sum(job.steps for job in chain(*rounds)), self.verbose) as tick:
+            (result,) = search(method, [training], replace(workers, tick=tick))
+        if not isinstance(result.model, Model):
             raise InputError("training diverged; try a lower lr")
-        self.model_, self.engines_, self.chosen_ = selection.model, engines, selection.chosen
-        self.loss_curve_ = selection.losses
-        self.validation_scores_ = [
-            {**trial.choice, **trial.outcome.scores} for trial in selection.trials
-        ]
+        self.model_, self.engines_, self.chosen_ = result.model, engines, result.chosen
+        self.loss_curve_ = result.losses
+        self.validation_scores_ = [{**trial.choice, **trial.scores} for trial in result.trials]
         return self
 
     def _is_ready_for(self, X: Any) -> bool:
@@ -194,30 +192,14 @@ class MCDropoutRegressor(_DistributionRegressor):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _design(self) -> Design:
-        lr = self.lr
-        if lr is None and self.optimizer in ADAM_FAMILY and "lr" not in (self.optimizer_args or {}):
-            lr = 0.01
-        schedule = Schedule(self.schedule, self.warmup)
-        optimizers = OptimizerSpace(
-            self.optimizer, self.optimizer_args, lr, schedule, self.layer_lr_scale
-        )
-        shape = Architecture(
-            self.hidden,
-            self.units,
-            self.activation,
-            self.batch_size,
-            self.lengthscale,
-            self.samples,
-        )
-        optimizers.require_network(shape.hidden + 1, shape.activation)
-        return Tuned(
-            shape,
-            optimizers,
-            require_numbers("dropout", self.dropout, require_fraction) or DROPOUTS,
-            require_numbers("epochs", self.epochs, partial(require_whole, least=1, most=10**7)),
-            None if self.tau is None else require_positive("tau", self.tau),
-        )
+    def _method(self) -> Method:
+        given = {
+            name: getattr(self, name) for name in options_of(TunedDropout) if hasattr(self, name)
+        }
+        has_rate = self.lr is not None or "lr" in (self.optimizer_args or {})
+        if self.optimizer in ADAM_FAMILY and not has_rate:
+            given["lr"] = 0.01
+        return TunedDropout.configure(type(self).__name__, given)
 
     @property
     def tau_(self) -> float:
@@ -249,5 +231,5 @@ class DropoutEnsembleRegressor(_DistributionRegressor):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _design(self) -> Design:
-        return Ensemble(members=require_whole("members", self.members, 1, 100))
+    def _method(self) -> Method:
+        return Ensemble.configure("ensemble", {"members": self.members})

@@ -5,7 +5,9 @@ processes can share a folder without locks.
 """
 
 import json
+import logging
 import math
+import os
 import re
 import time
 from collections import Counter, defaultdict
@@ -19,33 +21,44 @@ import numpy as np
 
 from uci_dropout._base import digests
 from uci_dropout._base.files import replacing
+from uci_dropout._base.run_format_1 import describe_format_1
 from uci_dropout.errors import InputError
 
-FORMAT = 1
+log = logging.getLogger(__name__)
+
+FORMAT = 2
 Record = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """One method's results on one dataset."""
+
     folder: Path
     key: Record  # everything that the results depend on
+    description: Record  # what reports say of the method and its search
 
     @classmethod
-    def at(cls, out: Path, key: Record) -> "Run":
+    def at(cls, out: Path, key: Record, description: Record) -> "Run":
         """Where the run with this key belongs. Nothing is written."""
         text = to_json({"format": FORMAT, **key})
         slug = re.sub(r"[^A-Za-z0-9_-]+", "_", key["dataset"]["name"])[:40]
-        return cls(out / f"{slug}-{digests.of_bytes([text.encode()])}", json.loads(text))
+        folder = out / f"{slug}-{digests.of_bytes([text.encode()])}"
+        return cls(folder, json.loads(text), description)
 
     @classmethod
-    def open(cls, folder: Path) -> "Run":
-        key = _read(folder / "run.json")
-        if (version := key.get("format")) != FORMAT:
-            raise InputError(f"{folder} has format {version}; this version reads format {FORMAT}")
-        return cls(folder, key)
+    def open(cls, folder: str | os.PathLike[str]) -> "Run":
+        """A run that this release or any earlier one stored in `folder`."""
+        folder = Path(folder)
+        if not (folder / "run.json").is_file():
+            raise InputError(f"{folder} is not a stored run: it has no run.json")
+        if (version := _read(folder / "run.json", "format")["format"]) not in (1, FORMAT):
+            raise InputError(f"{folder} has format {version}; this version reads 1 to {FORMAT}")
+        key = _read(folder / "run.json", "dataset", "settings", *["description"] * (version > 1))
+        return cls(folder, key, key.pop("description") if version > 1 else describe_format_1(key))
 
     def create(self) -> None:
-        _write(self.folder / "run.json", self.key)
+        _write(self.folder / "run.json", self.key | {"description": self.description})
 
     def label(self, name: str) -> None:
         """Make this the newest run of its dataset under `name`."""
@@ -58,9 +71,15 @@ class Run:
             np.savez(file, **arrays)
         _write(stem.with_suffix(".json"), record)  # last: it marks the split as finished
 
-    def splits(self) -> dict[int, Record]:
+    def splits(self, skip_damaged: bool = False) -> dict[int, Record]:
         """The finished splits, in order."""
-        records = map(_read, sorted(self.folder.glob("split-*.json")))
+        records = []
+        for path in sorted(self.folder.glob("split-*.json")):
+            try:
+                records.append(_read(path, "split", "scores", "chosen", "trials"))
+            except InputError:
+                if not skip_damaged:
+                    raise
         return {record["split"]: record for record in records}
 
     def arrays(self, split: int, *names: str) -> dict[str, np.ndarray]:
@@ -76,18 +95,29 @@ class Run:
         return self.folder / f"split-{split:03d}"
 
 
-def experiments(out: Path) -> dict[str, dict[str, Run]]:
-    """Each name's newest run of each dataset. `name~1` has the ones before those, and so on."""
-    labels = [(_read(path), path.parent) for path in out.glob("*/name-*.json")]
-    found: dict[str, dict[str, Run]] = defaultdict(dict)
+def experiments(out: Path) -> dict[str, dict[str, Path]]:
+    """The folder of each name's newest run of each dataset. `name~1` has the ones before those."""
+    labels = []
+    for path in out.glob("*/name-*.json"):
+        try:
+            labels.append((_read(path, "name", "time"), path.parent))
+        except InputError as error:
+            log.warning("%s.", error)
+    found: dict[str, dict[str, Path]] = defaultdict(dict)
     ages: Counter[tuple[str, str]] = Counter()
     for label, folder in sorted(labels, key=lambda pair: -pair[0]["time"]):
-        run = Run.open(folder)
-        name, dataset = label["name"], run.key["dataset"]["name"]
+        name, dataset = label["name"], _dataset_in(folder)
         age = ages[name, dataset]
-        found[f"{name}~{age}" if age else name][dataset] = run
+        found[f"{name}~{age}" if age else name][dataset] = folder
         ages[name, dataset] += 1
     return dict(sorted(found.items()))
+
+
+def _dataset_in(folder: Path) -> str:
+    try:
+        return str(Run.open(folder).key["dataset"]["name"])
+    except InputError:  # it keeps its place, so that an older run is not shown in its stead
+        return folder.name.rpartition("-")[0]
 
 
 def to_json(value: object, indent: int | None = None) -> str:
@@ -109,8 +139,9 @@ def _write(path: Path, record: Record) -> None:
         file.write(to_json(record, indent=1).encode())
 
 
-def _read(path: Path) -> Record:
+def _read(path: Path, *needed: str) -> Record:
     try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"{path} is damaged or unreadable; delete it and rerun") from error
+        record = dict(json.loads(path.read_bytes()))
+        return record | {name: record[name] for name in needed}
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise InputError(f"{path} is damaged or unreadable; run its command again") from error

@@ -13,9 +13,8 @@ from uci_dropout.datasets.catalogue import CATALOGUE
 from uci_dropout.engines.contract import SWARM, FitSpec, Optimizer, ignore
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.errors import counted
-from uci_dropout.execution.jobs import describe
+from uci_dropout.execution.jobs import NetworkJob, describe
 from uci_dropout.models.features import Scaling
-from uci_dropout.models.model import Blueprint
 from uci_dropout.optim import AdamS
 from uci_dropout.rules import RULES
 
@@ -160,10 +159,10 @@ def scoring_times(sizes: tuple[int, ...], rows: int) -> np.ndarray:
     """In milliseconds. A peer's cost is the same for each pass, so fewer stand for all."""
     fit = synthetic_fit(sizes, rows, 1)
     x, y, network = fit.x, fit.y[:, 0], fit.network
-    blueprint = Blueprint(Scaling.of(x), Scaling.of(y), 0.3, PASSES)
-    model = blueprint.build(fit, network.initial_weights(fit.seed))
+    job = NetworkJob(fit, Scaling.of(x), Scaling.of(y), 0.3, PASSES)
+    model = job.model(network.initial_weights(fit.seed))
     seconds = [
-        best(lambda: describe(model, x, y, fit.seed, ENGINE, ignore, brief=True), 5),
+        best(lambda: describe([(model, x)], y, fit.seed, ENGINE, ignore, brief=True), 5),
         best(peers.jax_passes([network], rows, 1000)) * PASSES / 1000,
         best(peers.torch_passes([network], rows, 200)) * PASSES / 200,
     ]

@@ -21,7 +21,7 @@ from timings.kernels import jax_step, torch_step
 from uci_dropout.engines.contract import FitSpec, Sampler
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.engines.network import Network
-from uci_dropout.search.bayesopt import BayesOpt
+from uci_dropout.search import bayesopt
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Work:
 def recording() -> Iterator[Work]:
     """Notes what the fused engine does on this process's threads."""
     work = Work()
-    train, sampler, propose = FusedEngine.train, FusedEngine.sampler, BayesOpt._propose
+    train, sampler, propose = FusedEngine.train, FusedEngine.sampler, bayesopt._propose
 
     def noting_fits(engine: FusedEngine, fits: Sequence[FitSpec], tick: Any) -> Any:
         work.fits += fits
@@ -68,7 +68,7 @@ def recording() -> Iterator[Work]:
 
     with (
         patch.multiple(FusedEngine, train=noting_fits, sampler=noting_passes),
-        patch.object(BayesOpt, "_propose", timing_proposals),
+        patch.object(bayesopt, "_propose", timing_proposals),
     ):
         yield work
 

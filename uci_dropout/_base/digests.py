@@ -1,15 +1,9 @@
-"""Digests of data and of this package's source, which decide whether stored work may be reused."""
+"""Short digests of bytes and arrays, which decide whether stored work may be reused."""
 
 import hashlib
 from collections.abc import Iterable
-from functools import cache
-from pathlib import Path
 
 import numpy as np
-
-PACKAGE = Path(__file__).parents[1]
-# What only asks for a benchmark's results, shows them, or has no part in them.
-OUTSIDE_RESULTS = ("cli", "report", "own_data", "api", "progress", "__init__", "__main__")
 
 
 def of_bytes(parts: Iterable[bytes]) -> str:
@@ -27,13 +21,3 @@ def of_arrays(arrays: Iterable[np.ndarray]) -> str:
         for array in arrays
         for part in (str(array.shape).encode(), (array.astype("<f8") + 0.0).tobytes())  # no -0.0
     )
-
-
-def of_files(paths: Iterable[Path]) -> str:
-    return of_bytes(path.read_bytes().replace(b"\r\n", b"\n") for path in sorted(paths))
-
-
-@cache
-def of_source() -> str:
-    places = {path: Path(path.relative_to(PACKAGE).parts[0]).stem for path in PACKAGE.rglob("*.py")}
-    return of_files(path for path, place in places.items() if place not in OUTSIDE_RESULTS)

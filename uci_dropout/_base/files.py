@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from uci_dropout._base.digests import PACKAGE
 from uci_dropout.errors import InputError
 
+PACKAGE = Path(__file__).parents[1]
 # A wheel carries data/ inside the package; a checkout has it alongside.
 SHIPPED = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent / "data"
 

@@ -4,10 +4,6 @@ A seed is a path such as (user's seed, split, stage, candidate), so a network's 
 which network it is and never on what else is being trained, where, or in what order.
 """
 
-import random
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from enum import IntEnum
 
 import numpy as np
@@ -45,19 +41,3 @@ def generator(seed: Seed, stream: Stream) -> np.random.Generator:
 
 def _sequence(seed: Seed, stream: Stream) -> np.random.SeedSequence:
     return np.random.SeedSequence(seed[0], spawn_key=(*seed[1:], stream))
-
-
-@contextmanager
-def seeding_globals(seed: Seed) -> Iterator[None]:
-    """Make a user's code repeatable if it draws from a global generator, and leave no trace."""
-    word = int(words(seed, Stream.NOISE, 1)[0]) >> 32
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    with ExitStack() as stack:
-        if torch := sys.modules.get("torch"):
-            stack.enter_context(torch.random.fork_rng(devices=[]))
-            torch.default_generator.manual_seed(word)
-        stack.callback(random.setstate, python_state)
-        stack.callback(np.random.set_state, numpy_state)
-        random.seed(word)
-        np.random.seed(word)  # noqa: NPY002
-        yield

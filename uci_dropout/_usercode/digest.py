@@ -1,7 +1,7 @@
 """A digest of a user's class, function or object, and of all their own code that it refers to.
 
 It reads live objects, so it also works on what a notebook defines. An installed library counts by
-its version and the file that defines the name.
+its version and the file that defines the name. Comments and docstrings do not count.
 """
 
 import dis
@@ -12,12 +12,16 @@ from functools import cache, partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
 
 import joblib
 
-from uci_dropout._base.digests import PACKAGE, of_bytes, of_files
+from uci_dropout._base import source
+from uci_dropout._base.digests import of_bytes
+from uci_dropout._base.files import PACKAGE
 
 LIBRARIES = (Path(sysconfig.get_path("stdlib")), PACKAGE)
+_PORTABLE = (f"{PACKAGE.name}.rules", f"{PACKAGE.name}.portable")  # these use no engine
 
 
 def of_code(thing: object) -> str:
@@ -31,11 +35,11 @@ def file_of(module: str) -> Path:
 
 def is_users(module: str) -> bool:
     """Whether a loaded module is neither Python's, nor this package's, nor installed."""
-    is_others = _in_library(file_of(module)) or module in sys.builtin_module_names
+    is_others = in_library(file_of(module)) or module in sys.builtin_module_names
     return module == "__main__" or not is_others
 
 
-def _in_library(path: Path) -> bool:
+def in_library(path: Path) -> bool:
     is_installed = "site-packages" in path.parts or "dist-packages" in path.parts
     return is_installed or any(map(path.is_relative_to, LIBRARIES))
 
@@ -56,7 +60,7 @@ def _describe(thing: object, seen: dict[int, tuple[int, object]]) -> Iterator[st
         yield from _describe(_parts(thing), seen)
 
 
-def _parts(thing: object) -> object:
+def _parts(thing: Any) -> object:
     if isinstance(thing, ModuleType):
         package = sys.modules.get(thing.__name__.partition(".")[0])
         own = hasattr(thing, "__file__") and is_users(thing.__name__)
@@ -64,9 +68,14 @@ def _parts(thing: object) -> object:
         version = str(getattr(package, "__version__", ""))
         return thing.__name__, version, _file_digest(thing.__name__), contents
     if isinstance(thing, CodeType):
-        steps = dis.get_instructions(thing)
+        steps = [step for step in dis.get_instructions(thing) if step.opname != "NOP"]
         imported = [_users_sources(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
-        return thing.co_code, thing.co_consts, thing.co_names, imported
+        # By value, since a docstring would take a place among the constants.
+        return [(step.opname, step.argval) for step in steps], imported
+    if (torch := sys.modules.get("torch")) and torch.is_tensor(thing):
+        values = thing.detach().cpu().to_dense()  # its pickle would hold a memory address
+        exact = values.double() if values.is_floating_point() else values
+        return str(thing.dtype), thing.requires_grad, exact.numpy()
     if isinstance(thing, partial):
         return thing.func, thing.args, thing.keywords
     if isinstance(thing, MethodType):
@@ -100,25 +109,32 @@ def _public(members: Mapping[str, object]) -> dict[str, object]:
 def _file_digest(module: str) -> str | None:
     """Not of a script: changing how it prints its results should not train them again."""
     path = file_of(module)
-    return of_files([path]) if module != "__main__" and path.is_file() else None
+    if module == "__main__" or not path.is_file():
+        return None
+    if path.is_relative_to(PACKAGE):
+        return source.digest(module) if module.startswith(_PORTABLE) else source.of_all_training()
+    is_own_text = is_users(module) and path.suffix == ".py"
+    return source.of_text(path.read_bytes()) if is_own_text else of_bytes([path.read_bytes()])
 
 
-def _users_sources(module: str) -> list[CodeType]:
+def _users_sources(module: str) -> list[CodeType] | str:
     """The code that an import inside a function would run, if it is the user's own."""
+    if module.partition(".")[0] == PACKAGE.name:
+        return source.of_all_training()
     spec = PathFinder.find_spec(module.partition(".")[0]) if module else None
     if spec is None:
         return []
     folders = [Path(folder) for folder in spec.submodule_search_locations or ()]
-    places = [place for place in folders or [Path(spec.origin or "")] if not _in_library(place)]
+    places = [place for place in folders or [Path(spec.origin or "")] if not in_library(place)]
     files = sorted(file for place in places for file in place.rglob("*.py")) if folders else places
     return [_compiled(file.read_bytes()) for file in files if file.suffix == ".py"]
 
 
 @cache
-def _compiled(source: bytes) -> CodeType:
-    """One object for each source, so that files which import each other count as seen."""
+def _compiled(text: bytes) -> CodeType:
+    """One object for each text, so that files which import each other count as seen."""
     try:
-        return compile(source, "", "exec")
+        return compile(source.without_prose(text), "", "exec")
     except SyntaxError:  # a file that cannot run cannot affect a result
         return compile("", "", "exec")
 

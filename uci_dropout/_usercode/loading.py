@@ -1,27 +1,54 @@
 """Loading a user's object from `module:name` or `file.py:name`."""
 
 import importlib
+import inspect
 import sys
+from dataclasses import dataclass
 from functools import partial
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 import cloudpickle
+import numpy as np
 
 from uci_dropout._base import digests
-from uci_dropout._usercode.digest import file_of, is_users
+from uci_dropout._usercode.digest import file_of, is_users, of_code
 from uci_dropout.errors import InputError, one_line
 
-# The folder of the last file that was run, and the modules that were there before it.
-_last_file: list[tuple[Path, set[str]]] = []
+_loaded_before: dict[Path, set[str]] = {}  # each file's folder, and the modules that came earlier
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What workers and stored runs need to know of a user's code."""
+
+    digest: str
+    folder: Path | None  # where its neighbours are
+    is_file: bool  # it was named as file.py:name, so Python does not know that folder
+
+    @classmethod
+    def of(cls, spec: Any, thing: Any, options: object) -> Self:
+        """Of `thing`, which was just loaded from `spec`, or is `spec`."""
+        file = _file_in(spec)
+        folder = file.parent if file else None
+        home = getattr(thing.func if isinstance(thing, partial) else thing, "__module__", "")
+        if not file and is_users(home) and file_of(home).name:
+            folder = file_of(home).resolve().parent
+        return cls(of_code((thing, options)), folder, bool(file))
+
+    def activate(self) -> None:
+        """Make its imports find its own neighbours, whatever has been loaded since."""
+        if self.folder and self.is_file:
+            _put_first(self.folder)
 
 
 def load_object(spec: str) -> Any:
     source, _, name = spec.rpartition(":")
-    is_file = source.endswith(".py")
     try:
-        module = _run_file(Path(source)) if is_file else importlib.import_module(source)
+        file = _file_in(spec)
+        module = _run_file(file) if file else importlib.import_module(source)
     except Exception as error:
         raise InputError(f"cannot load {source}: {one_line(error)}") from error
     if not hasattr(module, name):
@@ -29,48 +56,60 @@ def load_object(spec: str) -> Any:
     return getattr(module, name)
 
 
+def _file_in(spec: Any) -> Path | None:
+    source = spec.rpartition(":")[0] if isinstance(spec, str) else ""
+    return Path(source).expanduser().resolve() if source.endswith(".py") else None
+
+
 def _run_file(path: Path) -> ModuleType:
-    """Run the file as it is now, with its own neighbours importable and no earlier file's."""
-    path = path.expanduser().resolve()
+    """Run the file and its neighbours as they are now."""
     source = path.read_bytes()
-    _forget_last_file()
-    _last_file.append((path.parent, set(sys.modules)))
-    sys.path.insert(0, str(path.parent))
+    _put_first(path.parent)
+    for name in _loaded_from(path.parent):
+        del sys.modules[name]
     importlib.invalidate_caches()
 
-    module = ModuleType(f"uci_dropout_plugin_{digests.of_bytes([source])}")
+    module = ModuleType(f"uci_dropout_plugin_{digests.of_bytes([path.name.encode()])}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     exec(compile(source, path, "exec"), vars(module))
-    for name in _loaded_from(*_last_file[0]):  # a cluster cannot import these, so they travel
+    for name in _loaded_from(path.parent):  # a cluster cannot import these, so they travel
         cloudpickle.register_pickle_by_value(sys.modules[name])
     return module
 
 
-def _forget_last_file() -> None:
-    if _last_file:
-        folder, before = _last_file.pop()
-        for name in _loaded_from(folder, before):
-            del sys.modules[name]
-        if str(folder) in sys.path:
-            sys.path.remove(str(folder))
+def _put_first(folder: Path) -> None:
+    """Other files' folders stay importable, but behind everything else."""
+    _loaded_before.setdefault(folder, set(sys.modules))
+    others = [other for other in _loaded_before if other != folder]
+    for name in [name for other in others for name in _loaded_from(other)]:
+        if PathFinder.find_spec(name.partition(".")[0], [str(folder)]):  # it has a namesake here
+            sys.modules.pop(name, None)
+    if sys.path[0] in map(str, others):
+        sys.path.append(sys.path.pop(0))
+    if sys.path[0] != str(folder):
+        sys.path[:] = [str(folder), *(each for each in sys.path if each != str(folder))]
 
 
-def _loaded_from(folder: Path, before: set[str]) -> list[str]:
-    """The new modules that were found through `folder`."""
-    files = {name: file_of(name) for name in sys.modules.keys() - before}
+def _loaded_from(folder: Path) -> list[str]:
+    """The modules that were found through `folder`."""
+    files = {
+        name: file_of(name)
+        for name in sys.modules.keys() - _loaded_before[folder]
+        if is_users(name)
+    }
     return [
         name
         for name, file in files.items()
-        if is_users(name)
-        and (file.parent == folder or file.is_relative_to(folder / name.partition(".")[0]))
+        if file.parent == folder or file.is_relative_to(folder / name.partition(".")[0])
     ]
 
 
 def name_of(thing: Any) -> str:
-    """A string names itself."""
+    """A string names itself, but for a file's folder: my.py:X and ./my.py:X are the same."""
     if isinstance(thing, str):
-        return thing
+        source, _, name = thing.rpartition(":")
+        return f"{Path(source).name}:{name}" if source.endswith(".py") else thing
     inner = thing.func if isinstance(thing, partial) else thing
     return str(getattr(inner, "__name__", type(inner).__name__))
 
@@ -79,3 +118,22 @@ def short_name(thing: Any) -> str:
     """For an experiment: NAdam for torch.optim:NAdam, and mine.make for some/where/mine.py:make."""
     source, _, name = name_of(thing).rpartition(":")
     return f"{Path(source).stem}.{name}" if source.endswith(".py") else name
+
+
+def plain(value: object) -> object:
+    """An option's value as JSON can hold it."""
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if isinstance(value, str | int | float | None) else name_of(value)
+
+
+def named_arguments(function: Any) -> list[str]:
+    """Those that it takes by name. Its **kwargs do not count: they would swallow a misspelt one."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # some built-in classes have no signature
+        return []
+    by_name = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
+    return [each.name for each in parameters if each.kind in by_name]

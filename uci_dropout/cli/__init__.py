@@ -7,10 +7,21 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from uci_dropout import __version__
-from uci_dropout.cli import compare, datasets, fit, plot, predict, report, run, table
+from uci_dropout.cli import (
+    compare,
+    datasets,
+    fit,
+    methods,
+    plot,
+    predict,
+    report,
+    run,
+    table,
+    values,
+)
 from uci_dropout.errors import InputError
 
 COMMANDS = {
@@ -22,6 +33,7 @@ COMMANDS = {
     "fit": fit,
     "predict": predict,
     "datasets": datasets,
+    "methods": methods,
 }
 
 
@@ -45,12 +57,27 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(words: Sequence[str]) -> dict[str, Any]:
+    parser = build_parser()
+    known, others = parser.parse_known_args(words)
+    options = vars(known)
+    if not options.pop("takes_options", False) and others:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    try:
+        unknown = values.option_flags(others)
+    except argparse.ArgumentError as error:
+        parser.error(str(error))
+    for name in unknown.keys() & options.get("options", {}).keys():
+        parser.error(f"{name} is given twice")
+    return options | ({"options": options.get("options", {}) | unknown} if unknown else {})
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if words[0].startswith("-") and words[0] not in ("-h", "--help", "--version"):
         words.insert(0, "run")
     try:
-        options = vars(build_parser().parse_args(words))
+        options = _parse(words)
         from uci_dropout.execution.progress import messages
 
         with messages():

@@ -32,8 +32,8 @@ def execute(
 ) -> None:
     from uci_dropout._base.files import require_output
     from uci_dropout.estimators import DropoutEnsembleRegressor, MCDropoutRegressor
-    from uci_dropout.execution import workers as parallel
     from uci_dropout.execution.progress import log
+    from uci_dropout.execution.workers import worker_count
     from uci_dropout.own_data import model_file
     from uci_dropout.own_data.assessment import held_out_scores, render_scores
     from uci_dropout.store import to_json
@@ -41,7 +41,7 @@ def execute(
 
     require_output(model, file)
     kind = DropoutEnsembleRegressor if method == "ensemble" else MCDropoutRegressor
-    estimator = kind(random_state=seed, n_jobs=parallel.count(jobs), device=device, verbose=True)
+    estimator = kind(random_state=seed, n_jobs=worker_count(jobs), device=device, verbose=True)
     x, y, columns = read_examples(file, target, **reading)
     log.info("Fitting with some rows held out, to score it.")
     scores = held_out_scores(method, estimator, x, y, seed)

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from uci_dropout.cli.values import OptionPairs, names, numbers, split_numbers
+from uci_dropout.cli.methods import describe
+from uci_dropout.cli.values import OptionPairs, names, option_values, split_numbers
+from uci_dropout.methods.options import NetworkOptions, SearchOptions, TrainingOptions, options_of
 
 FORMATS = ("text", "markdown", "latex", "csv", "json")
 METRICS = "all, or from rmse, ll, mae, crps, coverage50/90/95, width50/90/95 and calibration"
@@ -55,42 +57,31 @@ def add_table(parser: argparse.ArgumentParser, target_required: bool = False) ->
     add("--categorical", type=names, metavar="A,B", help="columns whose numbers are only labels")
 
 
-def add_benchmark(parser: argparse.ArgumentParser) -> None:
+def add_benchmark(parser: argparse.ArgumentParser, *own: str) -> None:
+    """But for the options that the command has its `own` flags for."""
+    parser.set_defaults(takes_options=True)
     add_data_dir(parser)
     add_out(parser)
     add_table(parser)
 
-    add = _group(parser, "protocol")
-    add("--epochx", "-e", type=int, metavar="N", help="multiplies the dataset's base epochs (100)")
-    add("--hidden", "-nh", type=int, metavar="N", help="hidden layers (1)")
-    add("--units", type=int, metavar="N", help="units in each hidden layer (50; protein 100)")
-    add("--activation", metavar="NAME", help="relu (default), silu or step")
-    add("--dropout", type=numbers, metavar="A,B", help="replaces the grid's rates")
-    add("--tau", type=numbers, metavar="A,B", help="replaces the grid's noise precisions")
-    add("--trials", type=int, metavar="N", help="of the bayesopt search (12)")
-    add("--lengthscale", type=float, metavar="L", help="the prior's, in the L2 penalty (0.01)")
-    add("--batch-size", type=int, metavar="N", help="(128)")
-    add("--samples", type=int, metavar="N", help="dropout passes for each prediction (10000)")
-    add("--seed", type=int, metavar="N", help="(0)")
-
-    add = _group(parser, "optimizer")
+    add = _group(parser, "the method's options")
     add(
-        "--optimizer",
-        metavar="NAME",
-        help="adam (default), adamw, sgd, rmsprop, adagrad, adams, adamucb, adamcb, swarm, "
-        "module:Class or file.py:Class",
-    )
-    add(
-        "--optimizer-arg",
-        dest="optimizer_args",
+        "--set",
+        dest="options",
         action=OptionPairs,
         metavar="KEY=A,B",
-        help="an option; several values join the search, and brackets make one: betas=[0.9,0.999]",
+        help="any option that `methods` lists; several values join the inner search. Each is also "
+        "a flag, as in --dropout 0.01,0.05 --tau 0.1 --samples 1000 --lengthscale 0.01",
     )
-    add("--lr", type=numbers, metavar="A,B", help="learning rates to search (the optimizer's own)")
-    add("--schedule", metavar="NAME", help="step, exponential, cosine or one-cycle (constant)")
-    add("--warmup", type=float, metavar="SHARE", help="of the steps, over which the rate rises (0)")
-    add("--layer-lr-scale", type=numbers, metavar="A,B", help="a multiplier for each layer in turn")
+    add("--seed", type=int, metavar="N", help="(0)")
+    for shared in (SearchOptions, NetworkOptions, TrainingOptions):
+        add = _group(parser, str(shared.__doc__))
+        for name, option in options_of(shared).items():
+            how = {"action": OptionPairs} if name == "optimizer_args" else {"type": option_values}
+            if name not in own:
+                flags = *option.flags, f"--{name.replace('_', '-')}"
+                text = describe(option).replace("%", "%%")
+                add(*flags, dest=name, metavar="VALUE", help=text, **how)
 
     add = _group(parser, "execution")
     add("--name", help="of the experiment (made from the settings)")

@@ -31,7 +31,7 @@ def execute(
     **layout: Any,
 ) -> None:
     from uci_dropout._base.files import replacing, require_output
-    from uci_dropout.execution import workers as parallel
+    from uci_dropout.execution.workers import worker_count
     from uci_dropout.own_data import model_file
     from uci_dropout.own_data.predict import predict_table
     from uci_dropout.tables.reading import PARQUET, SPREADSHEETS
@@ -42,6 +42,6 @@ def execute(
             raise InputError(f"predict writes CSV, so {output} would be misnamed")
         require_output(output, model, file)
     saved = model_file.load(model)
-    frame = predict_table(saved, file, Layout(**layout), coverage, keep, parallel.count(jobs))
+    frame = predict_table(saved, file, Layout(**layout), coverage, keep, worker_count(jobs))
     with replacing(output) if output else nullcontext(sys.stdout) as stream:
         frame.to_csv(stream, index=False, lineterminator="\n")

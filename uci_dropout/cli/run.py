@@ -9,8 +9,7 @@ from uci_dropout.cli import flags
 def configure(parser: argparse.ArgumentParser) -> None:
     add, datasets = parser.add_argument, "a dataset, a folder, a table, a comma list, or all"
     add("--dir", "-d", dest="datasets", required=True, metavar="NAME", help=datasets)
-    add("--search", default="grid", metavar="NAME", help="grid (default), paper or bayesopt")
-    add("--method", default="dropout", metavar="NAME", help="dropout, ensemble or file.py:name")
+    add("--method", metavar="NAME", help="one that `methods` lists, or file.py:name (dropout)")
     add("--predictions", metavar="FILE", help="score these, and train nothing")
     add("--json", action="store_true", help="print one JSON object for each dataset")
     flags.add_benchmark(parser)

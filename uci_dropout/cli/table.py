@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--dir", "-d", dest="datasets", default="all", metavar="A,B", help="datasets (all)")
     add("--search", type=values.names, default=searches, metavar="A,B", help=f"({searches})")
     flags.add_layout(parser)
-    flags.add_benchmark(parser)
+    flags.add_benchmark(parser, "search")
 
 
 def execute(

@@ -3,6 +3,8 @@
 import argparse
 import ast
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from uci_dropout.errors import require_choice
@@ -12,11 +14,35 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
-def numbers(text: str) -> list[float]:
+def option_values(text: str) -> list[Any]:
+    """A comma list. Brackets make one value of several numbers, and words need no quotes."""
+    if re.search(r"\.py:\w+$", text):  # a path may hold any character
+        return [text]
+    if not re.search(r"""[][()'"]""", text):
+        return [_word(word) for word in names(text)]
     try:
-        return [float(word) for word in text.split(",")]
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a comma list of numbers") from None
+        listed = ast.parse(f"[{text}]", mode="eval").body
+        return [_literal(node) for node in getattr(listed, "elts", [])]
+    except (SyntaxError, ValueError, TypeError):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a comma list of values") from None
+
+
+def _word(word: str) -> object:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(word)
+    return {"true": True, "false": False, "none": None}.get(word.lower(), word)
+
+
+def option_flags(words: Sequence[str]) -> dict[str, list[Any]]:
+    """Flags that no parser knew, as options of the method: --weight-decay 0.1,1."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    for flag in {word.partition("=")[0] for word in words if re.match(r"--\w", word)}:
+        parser.add_argument(flag, type=option_values)
+    options, others = parser.parse_known_args(words)
+    if others:
+        raise argparse.ArgumentError(None, f"unrecognized arguments: {' '.join(others)}")
+    return vars(options)
 
 
 def split_numbers(text: str) -> list[int]:
@@ -30,11 +56,11 @@ def split_numbers(text: str) -> list[int]:
 
 
 def metric_names(text: str) -> list[str]:
-    from uci_dropout.distributions.metrics import LABELS
+    from uci_dropout.distributions.metrics import METRICS
 
     if text == "all":
-        return list(LABELS)
-    return [require_choice("metric", name, LABELS) for name in names(text)]
+        return list(METRICS)
+    return [require_choice("metric", name, METRICS) for name in names(text)]
 
 
 class OptionPairs(argparse.Action):
@@ -49,12 +75,12 @@ class OptionPairs(argparse.Action):
     ) -> None:
         options = dict(getattr(namespace, self.dest, None) or {})
         key, _, values = (part.strip() for part in text.partition("="))
+        key = key.replace("-", "_")
         if key in options:
             parser.error(f"{flag} {key} is given twice; list its values after one =")
         try:
-            listed = ast.parse(f"[{values}]", mode="eval").body
-            options[key] = [_literal(node) for node in getattr(listed, "elts", [])]
-        except (SyntaxError, ValueError, TypeError):
+            options[key] = option_values(values) if values else []
+        except argparse.ArgumentTypeError:
             options[key] = []
         if not (key.isidentifier() and options[key]):
             parser.error(f"{flag} {text!r} is not like eta=0.1, eta=0.1,0.2 or betas=[0.9,0.999]")
@@ -66,5 +92,5 @@ def _literal(node: ast.expr) -> object:
     if isinstance(node, ast.List | ast.Tuple):
         return tuple(map(_literal, node.elts))
     if isinstance(node, ast.Name):
-        return {"true": True, "false": False, "none": None}.get(node.id, node.id)
+        return _word(node.id)
     return ast.literal_eval(node)

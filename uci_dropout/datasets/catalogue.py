@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uci_dropout.datasets.dataset import Dataset, digest_splits, make_splits
+from uci_dropout.datasets.dataset import Dataset
+from uci_dropout.datasets.splits import digest_splits, make_splits
 
 
 class Recorded(NamedTuple):
@@ -30,9 +31,8 @@ class Entry:
     splits: int = 20
 
     def dataset(self, x: np.ndarray, y: np.ndarray) -> Dataset:
-        splits = make_splits(self.shape[0], self.splits)
         return Dataset(
-            self.name, x, y, splits, self.taus, units=self.units, base_epochs=self.base_epochs
+            self.name, x, y, self.splits, self.taus, units=self.units, base_epochs=self.base_epochs
         )
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from uci_dropout.datasets.dataset import FEWEST_TRAINING_ROWS, Dataset, Split, make_splits
+from uci_dropout.datasets.dataset import GENERATED_SPLITS, MOST_SPLITS, Dataset, row_numbers
 from uci_dropout.datasets.numbers import read_numbers, read_values
+from uci_dropout.datasets.splits import Split
 from uci_dropout.errors import InputError, require_fraction, require_positive, require_whole
 
-MOST_SPLITS = 1000
 INDEX_FILE = re.compile(r"index_(?:train|test)_(\d+)\.txt")
 
 
@@ -45,12 +45,7 @@ def _count(path: Path, most: int) -> int:
 
 
 def _indices(path: Path, limit: int) -> np.ndarray:
-    values = read_values(path)
-    wrong = (values % 1 != 0) | (values < 0) | (values >= limit)
-    if wrong.any():
-        value = values[wrong][0]
-        raise InputError(f"{path}: {value:g} is not a whole number from 0 to {limit - 1}")
-    return values.astype(np.int64)
+    return row_numbers(str(path), read_values(path), limit)
 
 
 def _columns(data: Path, width: int) -> tuple[np.ndarray, int]:
@@ -68,23 +63,15 @@ def _columns(data: Path, width: int) -> tuple[np.ndarray, int]:
     return features, int(target)
 
 
-def _splits(data: Path, rows: int) -> tuple[Split, ...]:
-    """From the index files, or generated if there are none."""
+def _splits(data: Path, rows: int) -> tuple[Split, ...] | int:
+    """From the index files, or how many to generate if there are none."""
     matches = (INDEX_FILE.fullmatch(path.name) for path in data.iterdir())
     indexed = max((int(match[1]) + 1 for match in matches if match), default=0)
     count_file = data / "n_splits.txt"
-    count = _count(count_file, MOST_SPLITS) if count_file.exists() else indexed or 20
-    if indexed:
-        splits = tuple(
-            Split(*(_indices(data / f"index_{part}_{i}.txt", rows) for part in ("train", "test")))
-            for i in range(count)
-        )
-    else:
-        splits = make_splits(rows, count)
-    for i, (train, test) in enumerate(splits):
-        split = f"{data}: split {i}"
-        if len(train) < FEWEST_TRAINING_ROWS or not len(test):
-            raise InputError(f"{split} needs {FEWEST_TRAINING_ROWS} training rows and a test row")
-        if len(shared := test[np.isin(test, train)]):
-            raise InputError(f"{split} has row {shared[0]} in both its training and test rows")
-    return splits
+    count = _count(count_file, MOST_SPLITS) if count_file.exists() else indexed or GENERATED_SPLITS
+    if not indexed:
+        return count
+    return tuple(
+        Split(*(_indices(data / f"index_{part}_{i}.txt", rows) for part in ("train", "test")))
+        for i in range(count)
+    )

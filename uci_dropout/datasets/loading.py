@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from uci_dropout._base import digests
 from uci_dropout.datasets import catalogue
-from uci_dropout.datasets.dataset import Dataset, make_splits
+from uci_dropout.datasets.dataset import Dataset
 from uci_dropout.datasets.folder import read_folder
 from uci_dropout.datasets.numbers import read_numbers
 from uci_dropout.datasets.sources import fetch
@@ -33,7 +34,9 @@ def load_dataset(
     A table also takes `sep`, `decimal`, `skip_rows`, `encoding`, `ignore` and `categorical`.
     """
     if isinstance(name, Dataset):
-        return name
+        if target is not None or reading:
+            raise InputError(f"{name.name} is a Dataset already, so it takes no options of a table")
+        return _named_by_its_data(name)
     for option in reading:
         require_choice("option", option, READING)
     path = Path(name).expanduser()
@@ -41,7 +44,7 @@ def load_dataset(
         from uci_dropout.tables.examples import read_examples  # needs pandas
 
         x, y, _ = read_examples(path, target, **reading)
-        return Dataset(_own_name(path.stem), x, y, make_splits(len(y), 20))
+        return Dataset(_own_name(path.stem), x, y)
     entry = catalogue.find(name) if isinstance(name, str) else None
     if not entry and path.is_file():
         raise InputError(f"{path} is a file, so name the column to predict with --target")
@@ -54,9 +57,13 @@ def load_dataset(
     if not (name and path.is_dir()):
         names = ", ".join(catalogue.CATALOGUE)
         raise InputError(f"'{name}' is not a folder, a file or one of the datasets: {names}, all")
-    dataset = read_folder(path)
+    return _named_by_its_data(read_folder(path))
+
+
+def _named_by_its_data(dataset: Dataset) -> Dataset:
     entry = catalogue.identify(dataset)
-    return replace(dataset, name=entry.name if entry else _own_name(dataset.name))
+    name = entry.name if entry else _own_name(dataset.name)
+    return dataset if name == dataset.name else replace(dataset, name=name)
 
 
 def _own_name(name: str) -> str:
@@ -93,10 +100,10 @@ def _load_entry(entry: catalogue.Entry, data_dir: str | Path | None) -> Dataset:
     is_shipped = path.suffix == ".csv"
     table = np.loadtxt(path, delimiter=",", skiprows=1) if is_shipped else read_numbers(path)
     features = entry.shape[1]
-    dataset = entry.dataset(table[:, :features], table[:, features : features + 1].ravel())
-    if dataset.data_digest != entry.data_digest:
+    x, y = table[:, :features], table[:, features : features + 1].ravel()
+    if digests.of_arrays([x, y]) != entry.data_digest:
         raise InputError(
             f"{path} differs from the reference's {entry.name} in its values or their order; "
             "to use it anyway, give its folder to --dir"
         )
-    return dataset
+    return entry.dataset(x, y)

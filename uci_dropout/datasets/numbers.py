@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uci_dropout.datasets.dataset import LARGEST_VALUE, OUT_OF_RANGE
-from uci_dropout.errors import InputError
+from uci_dropout.errors import LARGEST_VALUE, OUT_OF_RANGE, InputError
 
 
 def read_numbers(path: Path) -> np.ndarray:

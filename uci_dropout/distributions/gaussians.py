@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from uci_dropout.engines.network import Array
+from uci_dropout._base.arrays import Array
 
 ROOT_2PI = math.sqrt(2 * math.pi)
 TOLERANCE = 1e-8  # of a quantile's tail probability, relative

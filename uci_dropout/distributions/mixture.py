@@ -1,4 +1,4 @@
-"""The predictive distribution: for each row, a mixture of Gaussians. Every method is scored by it.
+"""For each row, a mixture of Gaussians: what every built-in method predicts.
 
 Its arrays are NumPy's or torch's, so that a GPU's samples are reduced where they are. What goes in
 and comes out of its methods is NumPy float64, in the target's own units.
@@ -13,15 +13,16 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace, to_device
 
+from uci_dropout._base.arrays import Array, on_host
 from uci_dropout.distributions import gaussians
+from uci_dropout.distributions.contract import Distribution
 from uci_dropout.distributions.gaussians import ROOT_2PI, Components
-from uci_dropout.engines.network import Array
 
 GROUPS = 64  # components of a condensed mixture
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class Mixture(Distribution):
     """Component k of row i is `offset + unit * Normal(means[i, k], scales[i, k]^2)`."""
 
     means: Array  # rows x components
@@ -41,15 +42,15 @@ class Mixture:
         return Components(*self._xp.broadcast_arrays(*parts))
 
     def mean(self) -> np.ndarray:
-        return self.offset + self.unit * _host(self._centre[:, 0])
+        return self.offset + self.unit * on_host(self._centre[:, 0])
 
     def model_std(self) -> np.ndarray:
         """The spread of the components' means: what more data would shrink."""
-        return self.unit * np.sqrt(_host(self._average((self.means - self._centre) ** 2)))
+        return self.unit * np.sqrt(on_host(self._average((self.means - self._centre) ** 2)))
 
     def noise_std(self) -> np.ndarray:
         variance = self.scales[:, 0] ** 2 if self._shares_scale else self._average(self.scales**2)
-        return self.unit * np.sqrt(_host(variance)) * np.ones(len(self))
+        return self.unit * np.sqrt(on_host(variance)) * np.ones(len(self))
 
     def std(self) -> np.ndarray:
         return self._std
@@ -65,36 +66,46 @@ class Mixture:
             logs += xp.log(factors)
         largest = xp.max(logs, axis=1, keepdims=True)
         logs -= largest
-        totals = _host(xp.sum(xp.exp(logs, out=logs), axis=1))
+        totals = on_host(xp.sum(xp.exp(logs, out=logs), axis=1))
         totals /= logs.shape[1] if self.weights is None else 1
-        shared = 1.0 if factors.shape[1] > 1 else _host(factors[:, 0])
-        return _host(largest[:, 0]) + np.log(totals * shared / ROOT_2PI) - math.log(self.unit)
+        shared = 1.0 if factors.shape[1] > 1 else on_host(factors[:, 0])
+        return on_host(largest[:, 0]) + np.log(totals * shared / ROOT_2PI) - math.log(self.unit)
 
-    def component_means(self, chosen: np.ndarray) -> np.ndarray:
-        """The mean of one chosen component for each row."""
+    def one_pass(self, random: np.random.Generator) -> np.ndarray:
+        """The mean of one drawn component for each row: the reference's "standard" prediction."""
+        if self.weights is None:
+            chosen = random.integers(self.means.shape[1], size=len(self))
+        else:
+            chosen = self._draw_components(1, random)[:, 0]
         rows = self._xp.arange(len(self), device=self.means.device)
         picked = self.means[rows, self._xp.asarray(chosen, device=self.means.device)]
-        return self.offset + self.unit * _host(picked)
+        return self.offset + self.unit * on_host(picked)
 
     def sample(self, count: int, random: np.random.Generator) -> np.ndarray:
         """Rows x count draws of the target."""
-        means, scales, weights = map(_host, self.components())
+        means, scales = map(on_host, self.components()[:2])
+        chosen = np.arange(len(self))[:, None], self._draw_components(count, random)
+        return self.offset + self.unit * random.normal(means[chosen], scales[chosen])
+
+    def _draw_components(self, count: int, random: np.random.Generator) -> np.ndarray:
         # Row i's cumulative weights run from i to i + 1, so that one search serves all rows.
-        rows, cumulative = np.arange(len(self))[:, None], weights.cumsum(1)
+        rows, width = np.arange(len(self))[:, None], self.means.shape[1]
+        cumulative = on_host(self.components().weights).cumsum(1)
         ladder = (rows + cumulative / cumulative[:, -1:]).ravel()
         found = ladder.searchsorted(rows + random.random((len(self), count)), "right")
-        chosen = np.minimum(found - rows * means.shape[1], means.shape[1] - 1)
-        return self.offset + self.unit * random.normal(means[rows, chosen], scales[rows, chosen])
+        return np.minimum(found - rows * width, width - 1)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
-        return _host(gaussians.cdf(self._condensed, self._place(y, self._xp.float64)))
+        return on_host(gaussians.cdf(self._condensed, self._place(y, self._xp.float64)))
 
     def quantiles(self, levels: Sequence[float]) -> np.ndarray:
         """Rows x levels."""
-        return self.offset + self.unit * _host(gaussians.quantiles(self._condensed, levels)).T
+        return self.offset + self.unit * on_host(gaussians.quantiles(self._condensed, levels)).T
 
     def crps(self, y: np.ndarray) -> np.ndarray:
-        return self.unit * _host(gaussians.crps(self._condensed, self._place(y, self._xp.float64)))
+        return self.unit * on_host(
+            gaussians.crps(self._condensed, self._place(y, self._xp.float64))
+        )
 
     @cached_property
     def _condensed(self) -> Components:
@@ -162,10 +173,6 @@ def stack_rows(blocks: Sequence[Mixture]) -> Mixture:
 
     weights = None if blocks[0].weights is None else stacked("weights")
     return replace(blocks[0], means=stacked("means"), scales=stacked("scales"), weights=weights)
-
-
-def _host(values: Array) -> np.ndarray:
-    return np.asarray(to_device(values, "cpu"), dtype=float)
 
 
 def _sums_between(values: Array, edges: np.ndarray) -> Array:

@@ -1,9 +1,11 @@
 """Which engine runs a list of fits, and on which devices."""
 
 import importlib.util
+import math
 import re
 import shutil
 from collections.abc import Sequence
+from itertools import chain
 
 from uci_dropout.engines.contract import Engine, FitSpec
 from uci_dropout.errors import InputError, require_choice
@@ -18,14 +20,12 @@ CORE_WORK_PER_SECOND = 5e10
 
 
 def choose(
-    engine: str, device: str, rounds: Sequence[tuple[FitSpec, int]], cores: int
+    engine: str, device: str, rounds: Sequence[Sequence[FitSpec]], cores: int
 ) -> tuple[Engine, ...]:
-    """One engine for each device.
-
-    `rounds` is the work to come: for each call to `train`, a typical fit and how many there are.
-    """
+    """One engine for each device. `rounds` has the fits of each call to `train` that is to come."""
     require_choice("engine", engine, ENGINES)
-    obstacle = _obstacle_to_triton(rounds[0][0]) if rounds else "it trains no networks"
+    obstacles = map(_obstacle_to_triton, dict.fromkeys(chain(*rounds)))
+    obstacle = next(filter(None, obstacles), None) if any(rounds) else "it trains no networks"
     if device == "auto":
         worth_it = engine != "torch" and not obstacle and _gpu_is_faster(rounds, cores)
         device = "cuda" if worth_it and _has_measured_gpu() else "cpu"
@@ -78,16 +78,19 @@ def _obstacle_to_triton(fit: FitSpec) -> str | None:
         return "it needs one hidden layer of ReLUs and one output"
     if features > 32 or hidden[0] > 128:
         return "it holds at most 32 features and 128 units"
+    if fit.snapshots:
+        return "it takes no snapshots"
     if importlib.util.find_spec("triton") is None:
         return "Triton is not installed"
     return None
 
 
-def _gpu_is_faster(rounds: Sequence[tuple[FitSpec, int]], cores: int) -> bool:
-    work_per_core = sum(fit.work * count / min(count, cores) for fit, count in rounds)
+def _gpu_is_faster(rounds: Sequence[Sequence[FitSpec]], cores: int) -> bool:
+    work_per_core = sum(sum(fit.work for fit in fits) / min(len(fits), cores) for fits in rounds)
     steps = sum(
-        fit.epochs * len(fit.x) / min(128, fit.batch_size) * -(-count // GPU_NETWORKS_AT_ONCE)
-        for fit, count in rounds
+        max(fit.epochs * len(fit.x) / min(128, fit.batch_size) for fit in fits)
+        * math.ceil(len(fits) / GPU_NETWORKS_AT_ONCE)
+        for fits in rounds
     )
     return GPU_START_SECONDS + steps * GPU_STEP_SECONDS < work_per_core / CORE_WORK_PER_SECOND
 

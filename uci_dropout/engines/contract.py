@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise, starmap
 from typing import Any, Protocol
 
 import numpy as np
 
+from uci_dropout._base.arrays import Array
 from uci_dropout._base.seeds import Seed
-from uci_dropout.engines.network import Array, Network
+from uci_dropout.engines.likelihoods import Likelihood, SquaredError
+from uci_dropout.engines.network import Network
 from uci_dropout.rules import RULES, Rule
 from uci_dropout.rules.schedules import Schedule
 
@@ -39,6 +42,11 @@ class Optimizer:
         return bool(self.algorithm == SWARM)
 
     @property
+    def modules(self) -> tuple[str, ...]:
+        """The code that drives it, beyond an engine's own."""
+        return () if self.is_rule else (f"engines.stepwise.{SWARM if self.is_swarm else 'plugin'}",)
+
+    @property
     def rule(self) -> Rule:
         assert isinstance(self.algorithm, Rule)
         return self.algorithm
@@ -56,9 +64,18 @@ class FitSpec:
     batch_size: int
     seed: Seed
     optimizer: Optimizer = field(default_factory=Optimizer)
-    # None for squared error. Otherwise the outputs describe a mixture with scales above this.
-    scale_floor: float | None = None
-    weigh_by_scale: bool = True  # each row's loss, for a mixture
+    likelihood: Likelihood = field(default_factory=SquaredError)
+    initial_weights: np.ndarray | None = None  # None: drawn from the seed
+    snapshots: tuple[int, ...] = ()  # the weights are kept after these numbers of steps, ascending
+
+    def briefly(self) -> "FitSpec":
+        """One step on two rows: enough to compile, or to try a user's optimizer."""
+        return replace(self, x=self.x[:2], y=self.y[:2], epochs=1, snapshots=())
+
+    def starting_weights(self) -> np.ndarray:
+        if self.initial_weights is None:
+            return self.network.initial_weights(self.seed)
+        return np.array(self.initial_weights, np.float32)
 
     @property
     def batch_sizes(self) -> np.ndarray:
@@ -80,9 +97,9 @@ class FitSpec:
         return 3 * self.epochs * len(self.x) * self.network.size
 
     def segments(self, length: int) -> Iterator[tuple[range, np.ndarray]]:
-        """All steps, `length` at a time, each with its multiplier from the schedule."""
-        for first in range(0, self.steps, length):
-            steps = range(first, min(first + length, self.steps))
+        """All steps, at most `length` at a time, each with its multiplier from the schedule."""
+        cuts = sorted({*range(0, self.steps, length), *self.snapshots, self.steps})
+        for steps in starmap(range, pairwise(cuts)):
             yield steps, self.optimizer.schedule.factors(steps, self.steps)
 
     def tensor_rates(self) -> np.ndarray:
@@ -97,6 +114,7 @@ class FitSpec:
 class TrainedWeights:
     weights: np.ndarray  # one vector, or a row for each particle of a swarm
     losses: np.ndarray  # each epoch's mean over rows, penalty included; NaN once training stopped
+    snapshots: Sequence[np.ndarray] = ()  # those that were reached
 
     @property
     def diverged(self) -> bool:
@@ -104,23 +122,26 @@ class TrainedWeights:
 
 
 class History:
-    """Gathers the losses of steps, in order, into the loss of each epoch."""
+    """Gathers the losses of steps, in order, into the loss of each epoch, and keeps snapshots."""
 
     def __init__(self, fit: FitSpec) -> None:
         self._shares = fit.batch_sizes / len(fit.x)
         self._totals = np.zeros(fit.epochs)
         self._steps = 0
+        self._snapshot_steps = set(fit.snapshots)
+        self._snapshots: list[np.ndarray] = []
 
-    def record(self, steps: range, losses: np.ndarray) -> None:
+    def record(self, steps: range, losses: np.ndarray, weights: Callable[[], np.ndarray]) -> None:
         epochs, batches = np.divmod(np.arange(steps.start, steps.stop), len(self._shares))
         sums = np.bincount(epochs - epochs[0], losses * self._shares[batches])
         self._totals[epochs[0] : epochs[-1] + 1] += sums
         self._steps = steps.stop
+        if steps.stop in self._snapshot_steps:
+            self._snapshots.append(weights())
 
-    @property
-    def losses(self) -> np.ndarray:
+    def result(self, weights: np.ndarray) -> TrainedWeights:
         finished = np.arange(len(self._totals)) < self._steps // len(self._shares)
-        return np.where(finished, self._totals, np.nan)
+        return TrainedWeights(weights, np.where(finished, self._totals, np.nan), self._snapshots)
 
 
 class Objective(Protocol):
@@ -146,6 +167,12 @@ class Engine(Protocol):
         """Train a tiny fit, so that what must be compiled is before the workers start."""
 
     def train(self, fits: Sequence[FitSpec], tick: Tick) -> list[TrainedWeights]: ...
+
+    def objective(self, fit: FitSpec) -> Objective:
+        """The fit's loss and gradient, for an algorithm that takes its own steps."""
+
+    def forward(self, network: Network, weights: np.ndarray, x: np.ndarray) -> Array:
+        """Without dropout, under each row of `weights`: outputs x rows x weight vectors."""
 
     def sampler(self, network: Network, weights: np.ndarray, passes: int, seed: Seed) -> Sampler:
         """From rows to their dropout passes, in blocks: outputs x rows x passes, on the device.

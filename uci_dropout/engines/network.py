@@ -7,17 +7,13 @@ last row. Every engine takes and returns this vector.
 import math
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
+from uci_dropout._base.arrays import Array
 from uci_dropout._base.seeds import Seed, Stream, generator
 
-Array = Any  # a NumPy array or a torch tensor
-
 ACTIVATIONS = ("relu", "silu", "step")
-LOG_LIMIT = 15.0  # outputs that are logarithms are clipped to this, either way
 
 
 @dataclass(frozen=True)
@@ -63,11 +59,3 @@ class Network:
             limit = math.sqrt(6 / sum(weights.shape))
             weights[:] = random.uniform(-limit, limit, weights.shape)
         return theta
-
-
-def mixture_parts(outputs: Array, floor: Array | float) -> tuple[Array, Array, Array]:
-    """The means, scales and weights of a mixture of Gaussians, from thirds of the last axis."""
-    count = outputs.shape[-1] // 3
-    positive = array_namespace(outputs).exp(outputs[..., count:].clip(-LOG_LIMIT, LOG_LIMIT))
-    scales, weights = floor + positive[..., :count], positive[..., count:]
-    return outputs[..., :count], scales, weights / weights.sum(-1)[..., None]

@@ -1,52 +1,88 @@
-"""The unit of work: train a network, make a model of it, and score that on held-out rows."""
+"""The units of work: fit one model, and describe its predictions of some rows."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
 from uci_dropout._base.seeds import Seed, Stream, generator
 from uci_dropout.distributions import metrics
-from uci_dropout.distributions.mixture import Mixture
+from uci_dropout.distributions.contract import Distribution
 from uci_dropout.engines.contract import Engine, FitSpec, Tick, TrainedWeights
-from uci_dropout.models.model import Blueprint, Model, Predictor
+from uci_dropout.models.features import Scaling, View
+from uci_dropout.models.model import Member, Model, Predictor
 
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    fit: FitSpec
-    blueprint: Blueprint
-    validation: tuple[np.ndarray, np.ndarray] | None = None  # x and y, in their own units
+Output = TypeVar("Output")
+Task = Callable[[Engine, Tick], Output]
 
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:
-    model: Model | None  # None if training diverged or the scores are not finite
-    losses: np.ndarray
-    scores: dict[str, float]  # on the validation rows
+    model: Predictor | None  # None if training diverged
+    losses: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkJob:
+    """A network for an engine to train, and what its weights need to become a model."""
+
+    fit: FitSpec
+    inputs: Scaling | View
+    y_scaling: Scaling
+    noise: float = 1.0  # as in `Member`
+    passes: int = 1
+
+    @property
+    def steps(self) -> int:
+        return self.fit.steps
+
+    @property
+    def work(self) -> float:
+        return self.fit.work
+
+    def model(self, weights: np.ndarray) -> Model:
+        """A swarm's particles each become a member, and share the passes."""
+        fit, cloud = self.fit, np.atleast_2d(weights)
+        seeds = [(*fit.seed, i) for i in range(len(cloud))] if len(cloud) > 1 else [fit.seed]
+        members = tuple(
+            Member(self.inputs, fit.network, particle, seed, self.noise)
+            for particle, seed in zip(cloud, seeds, strict=True)
+        )
+        return Model(members, self.y_scaling, math.ceil(self.passes / len(cloud)), fit.likelihood)
+
+    def fitted(self, trained: TrainedWeights) -> FittedModel:
+        model = None if trained.diverged else self.model(trained.weights)
+        return FittedModel(model, trained.losses)
+
+
+@dataclass(frozen=True, eq=False)
+class CustomJob:
+    """Any other way to fit a model. `task` ticks `steps` times."""
+
+    task: Task[FittedModel]
+    steps: int = 1
+    work: float = 1e10  # in multiply-adds; a guess only slows the progress bar
+
+
+Job = NetworkJob | CustomJob
+
+
+def fit_specs(jobs: Sequence[Job]) -> list[FitSpec]:
+    return [job.fit for job in jobs if isinstance(job, NetworkJob)]
 
 
 def run_jobs(jobs: Sequence[Job], engine: Engine, tick: Tick) -> list[FittedModel]:
-    trained = engine.train([job.fit for job in jobs], tick)
-    return [_outcome(job, result, engine, tick) for job, result in zip(jobs, trained, strict=True)]
-
-
-def _outcome(job: Job, trained: TrainedWeights, engine: Engine, tick: Tick) -> FittedModel:
-    if trained.diverged:
-        return FittedModel(None, trained.losses, {})
-    model = job.blueprint.build(job.fit, trained.weights)
-    if job.validation is None:
-        return FittedModel(model, trained.losses, {})
-    x, y = job.validation
-    rows = describe(model, x, y, job.fit.seed, engine, tick, brief=True)
-    if rows is None:
-        return FittedModel(None, trained.losses, {})
-    return FittedModel(model, trained.losses, metrics.brief_scores(rows))
+    trained = iter(engine.train(fit_specs(jobs), tick))
+    return [
+        job.fitted(next(trained)) if isinstance(job, NetworkJob) else job.task(engine, tick)
+        for job in jobs
+    ]
 
 
 def describe(
-    model: Predictor,
-    x: np.ndarray,
+    parts: Sequence[tuple[Predictor, np.ndarray]],
     y: np.ndarray,
     seed: Seed,
     engine: Engine,
@@ -54,12 +90,13 @@ def describe(
     *,
     brief: bool = False,
 ) -> metrics.Rows | None:
-    """Each row's prediction against its target, or None if any of it is not finite."""
+    """Each model's predictions of its rows, end to end, against `y`. None if any is not finite."""
 
-    def blocks() -> Iterator[Mixture]:
-        for block in model.predict(x, engine):
-            tick(0)  # a chance to stop
-            yield block
+    def blocks() -> Iterator[Distribution]:
+        for model, x in parts:
+            for block in model.predict(x, engine):
+                tick(0)  # a chance to stop
+                yield block
 
     with np.errstate(all="ignore"):
         rows = metrics.describe_rows(blocks(), y, generator(seed, Stream.ONE_PASS), brief=brief)

@@ -1,38 +1,35 @@
-"""Spreads jobs over threads, processes, GPUs or a Dask cluster. No other file starts workers."""
+"""Spreads jobs over threads, processes, GPUs or a Dask cluster."""
 
 import os
-import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, cycle
-from typing import Any, NamedTuple, Self, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import joblib
 
-from uci_dropout._base import digests
+from uci_dropout._base import source
+from uci_dropout._usercode.loading import Origin
+from uci_dropout._usercode.reads import Files, recording_reads
 from uci_dropout.engines.contract import Engine, Tick, ignore
 from uci_dropout.errors import InputError, counted, require_whole
-from uci_dropout.execution.jobs import FittedModel, Job, run_jobs
-
-Result = TypeVar("Result")
-Task = Callable[[Engine, Tick], Result]
-
-CONNECT_SECONDS = 5
-WAIT_FOR_WORKERS_SECONDS = 60
-
-
-class Stopped(Exception):
-    """Ends a worker thread once nobody waits for it."""
+from uci_dropout.execution.jobs import FittedModel, Job, NetworkJob, Output, Task, run_jobs
+from uci_dropout.execution.threads import on_threads
 
 
 class Needs(NamedTuple):
     """What a method's work asks of the workers."""
 
     holds_gil: bool = False
-    users_code: str | None = None  # its digest
+    users_code: tuple[Origin, ...] = ()
+
+    @property
+    def code_folder(self) -> Path | None:
+        return self.users_code[-1].folder if self.users_code else None
 
 
 @dataclass(frozen=True)
@@ -40,15 +37,18 @@ class Workers:
     engines: tuple[Engine, ...]  # one for each GPU, or one for all of the CPU's workers
     count: int
     backend: str = "threading"  # or "loky", for work that holds the GIL, or "dask"
+    needs: Needs = field(default_factory=Needs)
     tick: Tick = field(default=ignore)
-    users_code: str | None = None  # its digest
+    priority: int | None = None  # given when other work shares the GPUs
+    edition: Hashable = None  # worker processes start anew when this changes
+    files_read: Files = field(default_factory=dict)  # by users' code, so far
 
     @classmethod
     def of(cls, engines: tuple[Engine, ...], count: int, needs: Needs, on_cluster: bool) -> Self:
-        if engines[0].device != "cpu":
-            return cls(engines, len(engines))  # threads, so that nothing forks after CUDA starts
+        if engines[0].device != "cpu":  # threads, so that nothing forks after CUDA starts
+            return cls(engines, len(engines), needs=needs)
         local = "loky" if needs.holds_gil or engines[0].name == "torch" else "threading"
-        return cls(engines, count, "dask" if on_cluster else local, users_code=needs.users_code)
+        return cls(engines, count, "dask" if on_cluster else local, needs)
 
     def __str__(self) -> str:
         devices = ",".join(engine.device for engine in self.engines)
@@ -60,59 +60,64 @@ class Workers:
     def on_gpu(self) -> bool:
         return self.engines[0].device != "cpu"
 
-    def train(self, jobs: Sequence[Job]) -> list[FittedModel]:
-        groups = self._groups(jobs)
+    def train(self, lists: Sequence[Sequence[Job]]) -> list[list[FittedModel]]:
+        """All lists' jobs at once, and their models in the same lists."""
+        groups = self._groups(list(chain(*lists)))
         tasks = [partial(run_jobs, group) for group in groups]
-        results = self.run(tasks, [sum(job.fit.steps for job in group) for group in groups])
-        outcomes = dict(zip(chain(*groups), chain(*results), strict=True))
-        return [outcomes[job] for job in jobs]
-
-    def train_lists(self, lists: Sequence[Sequence[Job]]) -> list[list[FittedModel]]:
-        """All lists' jobs at once, and their outcomes in the same lists."""
-        outcomes = iter(self.train(list(chain(*lists))))
-        return [[next(outcomes) for _ in jobs] for jobs in lists]
+        results = self.run(tasks, [sum(job.steps for job in group) for group in groups])
+        models = dict(zip(chain(*groups), chain(*results), strict=True))
+        return [[models[job] for job in jobs] for jobs in lists]
 
     def _groups(self, jobs: Sequence[Job]) -> list[list[Job]]:
         """The jobs of each task, the longest task first."""
+        # A stack's last bits depend on who is in it, so that must not depend on the workers.
+        stacks = self.on_gpu or self.engines[0].name == "torch"
         by_data: dict[Hashable, list[Job]] = defaultdict(list)
         for job in jobs:
-            by_data[id(job.fit.x)].append(job)
-        sets = list(by_data.values())
+            if stacks and isinstance(job, NetworkJob) and job.fit.optimizer.is_rule:
+                by_data[id(job.fit.x)].append(job)
+            else:
+                by_data[job].append(job)
+        groups = list(by_data.values())
         if self.on_gpu:
-            shares = (sets[device :: self.count] for device in range(min(self.count, len(sets))))
-            return [[job for group in share for job in group] for share in shares]
-        # A stack's last bits depend on who is in it, so that must not depend on the workers.
-        stacked = self.engines[0].name == "torch" and all(job.fit.optimizer.is_rule for job in jobs)
-        groups = sets if stacked else [[job] for job in jobs]
-        return sorted(groups, key=lambda group: -sum(job.fit.work for job in group))
+            devices = range(min(self.count, len(groups)))
+            return [list(chain(*groups[device :: self.count])) for device in devices]
+        return sorted(groups, key=lambda group: -sum(job.work for job in group))
 
-    def run(self, tasks: Sequence[Task[Result]], steps: Sequence[float] = ()) -> list[Result]:
+    def run(self, tasks: Sequence[Task[Output]], steps: Sequence[float] = ()) -> list[Output]:
         """Each task's result. Workers in other processes report their `steps` on finishing."""
+        calls = [
+            _Call(task, engine, self.needs, self.priority)
+            for task, engine in zip(tasks, cycle(self.engines))
+        ]
         if self.backend != "dask" and min(self.count, len(tasks)) < 2:  # a pool would only cost
-            return [task(self.engines[0], self.tick) for task in tasks]
-        source = digests.of_source() if self.backend == "dask" else None
-        results = {}
-        with _stoppable(self.tick) as tick:
-            watch = partial(_end_if_orphaned, os.getpid()) if self.backend == "loky" else ignore
-            there = tick if self.backend == "threading" else watch
-            calls = (
-                joblib.delayed(_call)(i, (task, engine, there), source)
-                for i, (task, engine) in enumerate(zip(tasks, cycle(self.engines)))
-            )
-            for i, result in self._pool()(calls):
-                results[i] = result
-                if steps and self.backend != "threading":
-                    self.tick(steps[i])
-        return [results[i] for i in range(len(tasks))]
+            outcomes = [call(self.tick) for call in calls]
+        elif self.backend == "threading":
+            outcomes = list(on_threads(calls, self.count, self.tick))
+        else:
+            outcomes = self._in_processes(calls, steps)
+        for _, files in outcomes:
+            self.files_read.update(files)
+        return [result for result, _ in outcomes]
 
-    def _pool(self) -> Any:
-        # With n_jobs=1, joblib would run everything here and not on a cluster's only worker.
-        count = max(2, self.count)
+    def _in_processes(self, calls: Sequence["_Call"], steps: Sequence[float]) -> list[Any]:
+        is_local = self.backend == "loky"
+        version = None if is_local else source.of_all_training()
+        tick = partial(_end_if_orphaned, os.getpid()) if is_local else ignore
         # loky keeps its processes, with whatever they imported, until these arguments change.
-        renewal = {"initializer": id, "initargs": (self.users_code,)}
-        options = renewal if self.backend == "loky" else {}
-        with joblib.parallel_config(self.backend, max_nbytes=None, **options):
-            return joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
+        edition = self.needs.users_code, self.edition, Path.cwd()
+        renewal = {"initializer": id, "initargs": (edition,)} if is_local else {}
+        with joblib.parallel_config(self.backend, max_nbytes=None, **renewal):
+            # With n_jobs=1, joblib would run everything here and not on a cluster's only worker.
+            pool = joblib.Parallel(
+                max(2, self.count), return_as="generator_unordered", batch_size=1
+            )
+        outcomes = {}
+        elsewhere = joblib.delayed(_call_elsewhere)
+        for i, outcome in pool(elsewhere(i, (call, tick), version) for i, call in enumerate(calls)):
+            outcomes[i] = outcome
+            self.tick(steps[i] if steps else 0)
+        return [outcomes[i] for i in range(len(calls))]
 
     def waves(self, splits: Sequence[int], work: float) -> Iterator[Sequence[int]]:
         """The splits, of `work` multiply-adds each, to train together and then store.
@@ -126,14 +131,35 @@ class Workers:
             splits, size = splits[size:], min(2 * size, most)
 
 
-def _call(
-    number: int, call: tuple[Task[Result], Engine, Tick], source: str | None
-) -> tuple[int, Result]:
-    """`call` is a tuple: Dask would scatter a large bare argument, and lose it with a worker."""
-    if source and source != digests.of_source():
+@dataclass(frozen=True)
+class _Call:
+    """A task, with what must surround it wherever it runs."""
+
+    task: Task[Any]
+    engine: Engine
+    needs: Needs
+    priority: int | None
+
+    def __call__(self, tick: Tick) -> tuple[Any, Files]:
+        files: Files = {}
+        with ExitStack() as stack:
+            if self.priority is not None:
+                from uci_dropout.engines.gpu.streams import own_stream
+
+                stack.enter_context(own_stream(self.engine.device, self.priority))
+            for origin in self.needs.users_code:
+                origin.activate()
+            if self.needs.users_code:
+                files = stack.enter_context(recording_reads(self.needs.code_folder))
+            return self.task(self.engine, tick), files
+
+
+def _call_elsewhere(number: int, work: tuple[_Call, Tick], version: str | None) -> tuple[int, Any]:
+    """`work` is a tuple: Dask would scatter a large bare argument, and lose it with a worker."""
+    if version and version != source.of_all_training():
         raise InputError("a worker of the cluster has another version of uci_dropout")
-    task, engine, tick = call
-    return number, task(engine, tick)
+    call, tick = work
+    return number, call(tick)
 
 
 def _end_if_orphaned(parent: int, steps: float) -> None:
@@ -142,49 +168,14 @@ def _end_if_orphaned(parent: int, steps: float) -> None:
         os._exit(1)
 
 
-@contextmanager
-def _stoppable(tick: Tick) -> Iterator[Tick]:
-    """A tick that raises once the block is left: a thread cannot be killed, only asked to stop."""
-    left = threading.Event()
-
-    def checked(steps: float) -> None:
-        if left.is_set():
-            raise Stopped
-        tick(steps)
-
-    try:
-        yield checked
-    finally:
-        left.set()
-
-
 def cores() -> int:
     """The physical cores that this process may use, within affinity and container limits."""
     return int(joblib.cpu_count(only_physical_cores=True))
 
 
-def count(jobs: int | None) -> int:
+def worker_count(jobs: int | None) -> int:
     """The workers that a user asks for. None or -1 means one for each core, and -2 one fewer."""
     jobs = -1 if jobs is None else require_whole("jobs", jobs, -4096, 4096)
     if not jobs:
         raise InputError("jobs cannot be 0")
     return jobs if jobs > 0 else max(1, cores() + 1 + jobs)
-
-
-@contextmanager
-def cluster(address: str) -> Iterator[int]:
-    """Connect to a Dask scheduler, and give the number of its workers' threads."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs Dask: install this package's [cluster] extra") from None
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {address}") from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=WAIT_FOR_WORKERS_SECONDS)
-        except TimeoutError:
-            raise InputError(f"the Dask scheduler at {address} has no workers") from None
-        yield sum(client.nthreads().values())

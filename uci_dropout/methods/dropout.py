@@ -1,132 +1,129 @@
-"""Gal & Ghahramani's method: search on held-out rows, then train the winner on all of them."""
+"""MC dropout: Gal & Ghahramani, "Dropout as a Bayesian approximation" (2016).
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+Dropout at rate p precedes every layer, in training and in prediction. On N rows the loss is
+
+    mean squared error + l^2 (1 - p) / (2 N tau) * sum(weights^2)
+
+and T passes predict the mixture (1/T) sum_t Normal(pass t, 1/tau). docs/protocol.md has the rest.
+"""
+
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Self
 
-import numpy as np
-
-from uci_dropout._base.seeds import Seed, Stage
-from uci_dropout.engines.contract import Engine, FitSpec
+from uci_dropout._base.seeds import Seed
+from uci_dropout.datasets import Dataset, catalogue
+from uci_dropout.errors import InputError, require_fraction, require_not_negative, require_positive
 from uci_dropout.execution.jobs import Job
-from uci_dropout.execution.workers import Needs, Workers
-from uci_dropout.methods.architecture import Architecture
-from uci_dropout.methods.method import Choice, SearchResult, TrainingSet, Trial
-from uci_dropout.models.features import Scaling
-from uci_dropout.models.model import Blueprint
-from uci_dropout.search.optimizers import OptimizerSpace
+from uci_dropout.methods.network import NetworkMethod
+from uci_dropout.methods.options import Several, option, whole
+from uci_dropout.search.rows import Subset, TrainingSet
+from uci_dropout.search.space import Pilot, Space
 
-# Given each set's choices, each with a number that seeds it: each set's trials.
-Evaluate = Callable[[Sequence[Sequence[tuple[int, Choice]]]], list[list[Trial]]]
-
-
-class Search(Protocol):
-    def describe(self) -> dict[str, Any]: ...
-
-    def rounds(self) -> list[int]:
-        """How many choices of one set each call to `evaluate` tries."""
-
-    def first_choice(self) -> Choice:
-        """The only one, if there are no rounds."""
-
-    def run(self, sets: Sequence[TrainingSet], evaluate: Evaluate) -> list[list[Trial]]: ...
-
-    def edges(self, training: TrainingSet, trials: Sequence[Trial], chosen: Choice) -> list[str]:
-        """Where the choice touches the bounds of the search."""
+LENGTHSCALE = 0.01
+BAYESOPT_DROPOUTS = Several(0.001, 0.3)
+BAYESOPT_TAUS = (0.5, 1e5)  # times 1 / variance: noise from 1.4 to 0.003 of the target's deviation
+# Times 1 / a pilot's squared error. Dropout explains part of that error, so the best tau is higher.
+PILOT_TAUS = (0.7, 1.4, 2.8)
+RECORDED_NOTE = (
+    "trains with the recorded settings of the 2016 Bayesian optimisation, "
+    "which were tuned on rows that other splits test on"
+)
 
 
-@dataclass(frozen=True, eq=False)
-class _Standardised:
-    x: np.ndarray
-    y: np.ndarray
-    x_scaling: Scaling
-    y_scaling: Scaling
+@dataclass(frozen=True, kw_only=True)
+class Dropout(NetworkMethod):
+    title = "MC dropout"
+    paper = "Gal & Ghahramani 2016, Dropout as a Bayesian approximation"
+    searches = ("grid", "paper", "bayesopt")
 
-    @classmethod
-    def of(cls, rows: TrainingSet) -> "_Standardised":
-        x_scaling, y_scaling = Scaling.of(rows.x), Scaling.of(rows.y)
-        return cls(x_scaling.apply(rows.x), y_scaling.apply(rows.y)[:, None], x_scaling, y_scaling)
-
-
-@dataclass(frozen=True)
-class Dropout:
-    search: Search
-    optimizers: OptimizerSpace
-    architecture: Architecture
-    epochs: int
+    samples: int = option(10_000, whole(1, 10**6), help="dropout passes for each prediction")
+    dropout: Any = option(
+        None, require_fraction, help="rates (0.005, 0.01, 0.05, 0.1)", takes="range"
+    )
+    tau: Any = option(
+        None, require_positive, help="noise precisions (the dataset's three)", takes="range"
+    )
+    lengthscale: Any = option(None, require_not_negative, help="the prior's, in the penalty (0.01)")
     # The reference's penalty takes tau in the target's units, and would crush a network that
     # predicts dollars. With this set it takes the standardised target's tau.
-    unit_free_prior: bool
+    unit_free_prior: bool = False
+
+    def job(self, rows: Subset, seed: Seed) -> Job:
+        data, p = rows.standardised, self.dropout
+        spread = float(data.y_scaling.spread)
+        prior_tau = self.tau * spread**2 if self.unit_free_prior else self.tau
+        return self.network_job(
+            data,
+            seed,
+            penalty=prior_penalty(self.lengthscale, p, len(data.x), prior_tau),
+            dropouts=(p, p),
+            noise=self.tau**-0.5 / spread,
+            passes=self.samples,
+        )
+
+    def for_dataset(self, dataset: Dataset) -> Self:
+        defaults: dict[str, Any] = {"dropout": BAYESOPT_DROPOUTS, "lengthscale": LENGTHSCALE}
+        if self.search == "grid":
+            defaults["dropout"] = Several(*dataset.dropouts)
+            defaults["tau"] = dataset.taus and Several(*dataset.taus)
+        elif self.search == "paper":
+            if self.dropout or self.tau:
+                raise InputError("the paper search replays a recorded dropout and tau; use grid")
+            dropout, lengthscale, tau = _recorded(dataset)
+            defaults = {
+                "dropout": Several(dropout),
+                "tau": Several(tau),
+                "lengthscale": lengthscale,
+            }
+        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        return replace(super().for_dataset(dataset), unit_free_prior=dataset.taus is None, **unset)
+
+    def space(self, training: TrainingSet) -> Space:
+        """Without given taus, they follow from the training rows."""
+        if self.tau:
+            return super().space(training)
+        spread = float(training.y_scaling.spread)
+        if self.search == "bayesopt":
+            taus = Several(*(factor / spread**2 for factor in BAYESOPT_TAUS))
+            return replace(self, tau=taus).space(training)
+        space = replace(self, tau=Several(*[spread**-2] * len(PILOT_TAUS))).space(training)
+        return replace(space, pilot=Pilot("tau", partial(_taus_after_pilot, spread)))
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"unit_free_prior": self.unit_free_prior}
+
+    def description(self) -> dict[str, Any]:
+        description = super().description()
+        if self.search != "grid":
+            description["published"] = "bayesopt"
+        if self.search == "paper":
+            description["note"] = RECORDED_NOTE
+            description["fixed"] = "dropout, tau and length-scale as recorded in 2016"
+        return description
 
     @property
-    def needs(self) -> Needs:
-        return self.optimizers.needs
+    def label(self) -> str:
+        return self.search
 
-    def describe(self) -> dict[str, Any]:
-        own = {"method": "dropout", "epochs": self.epochs, "unit_free_prior": self.unit_free_prior}
-        return own | self.search.describe() | vars(self.architecture) | self.optimizers.describe()
+    def published_protocol(self) -> Self:
+        return type(self)(name=self.name, search=self.search)
 
-    def rounds(self, training: TrainingSet) -> list[tuple[FitSpec, int]]:
-        inner, whole = (self._example(rows) for rows in (training.hold_out()[0], training))
-        return [*((inner, count) for count in self.search.rounds()), (whole, 1)]
 
-    def dry_run(self, training: TrainingSet, engine: Engine) -> None:
-        self.optimizers.dry_run(self._example(training), engine)
+def prior_penalty(lengthscale: float, dropout: float, rows: int, tau: float) -> float:
+    return lengthscale**2 * (1 - dropout) / (2 * rows * tau)
 
-    def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[SearchResult]:
-        if self.search.rounds():
-            pairs = map(TrainingSet.hold_out, sets)
-            parts = [(_Standardised.of(inner), held) for inner, held in pairs]
-            trials = self.search.run(sets, partial(self._evaluate, parts, workers))
-            best = [max(tried, key=lambda trial: trial.ll) for tried in trials]
-            choices = [trial.choice if trial.outcome.model else None for trial in best]
-        else:
-            trials, choices = [[] for _ in sets], [self.search.first_choice() for _ in sets]
-        refits = [
-            self._job(_Standardised.of(training), choice, (*training.seed, Stage.REFIT, 0))
-            for training, choice in zip(sets, choices, strict=True)
-            if choice
-        ]
-        outcomes = iter(workers.train(refits))
-        selections = []
-        for training, tried, choice in zip(sets, trials, choices, strict=True):
-            if choice:
-                outcome, edges = next(outcomes), self.search.edges(training, tried, choice)
-                selections.append(SearchResult(outcome.model, choice, outcome.losses, tried, edges))
-            else:
-                selections.append(SearchResult(None, trials=tried))
-        return selections
 
-    def _evaluate(
-        self,
-        parts: Sequence[tuple[_Standardised, TrainingSet]],
-        workers: Workers,
-        proposals: Sequence[Sequence[tuple[int, Choice]]],
-    ) -> list[list[Trial]]:
-        jobs = [
-            [self._job(data, choice, (*held.seed, Stage.SEARCH, i), held) for i, choice in choices]
-            for (data, held), choices in zip(parts, proposals, strict=True)
-        ]
-        return [
-            [Trial(choice, outcome) for (_, choice), outcome in zip(choices, outcomes, strict=True)]
-            for choices, outcomes in zip(proposals, workers.train_lists(jobs), strict=True)
-        ]
+def _taus_after_pilot(spread: float, rmse: float | None) -> list[float]:
+    error = spread if rmse is None else max(rmse, 1e-4 * spread)
+    return [factor / error**2 for factor in PILOT_TAUS]
 
-    def _example(self, training: TrainingSet) -> FitSpec:
-        return self._job(_Standardised.of(training), self.search.first_choice(), training.seed).fit
 
-    def _job(
-        self, data: _Standardised, choice: Choice, seed: Seed, held: TrainingSet | None = None
-    ) -> Job:
-        dropout, tau = choice["dropout"], choice["tau"]
-        shape, spread = self.architecture, float(data.y_scaling.spread)
-        network = shape.network(data.x.shape[1], dropout, dropout)
-        prior_tau = tau * spread**2 if self.unit_free_prior else tau
-        penalty = shape.penalty(dropout, len(data.x), prior_tau)
-        optimizer = self.optimizers.build({name: choice[name] for name in self.optimizers.axes})
-        fit = FitSpec(
-            data.x, data.y, network, penalty, self.epochs, shape.batch_size, seed, optimizer
+def _recorded(dataset: Dataset) -> catalogue.Recorded:
+    entry = catalogue.identify(dataset)
+    if entry is None:
+        raise InputError(
+            "the paper search has recorded settings for the nine datasets, not for "
+            f"{dataset.name}; choose grid or bayesopt with --search"
         )
-        blueprint = Blueprint(data.x_scaling, data.y_scaling, tau**-0.5 / spread, shape.samples)
-        return Job(fit, blueprint, (held.x, held.y) if held else None)
+    return entry.recorded

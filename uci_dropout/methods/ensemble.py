@@ -6,18 +6,26 @@ picked on held-out rows. docs/ensemble.md says how it was developed and what eac
 
 import math
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from uci_dropout.engines.contract import FitSpec
+from uci_dropout._base.seeds import Seed
+from uci_dropout.engines.contract import FitSpec, Optimizer
+from uci_dropout.engines.likelihoods import MixtureDensity
 from uci_dropout.engines.network import Network
-from uci_dropout.methods.method import TrainingSet
-from uci_dropout.models.features import Scaling, View
+from uci_dropout.execution.jobs import Job, NetworkJob
+from uci_dropout.methods.method import Method
+from uci_dropout.methods.options import option, whole
+from uci_dropout.models.features import View
+from uci_dropout.models.model import SMALLEST_SCALE
+from uci_dropout.rules import RULES
 from uci_dropout.rules.schedules import Schedule
-from uci_dropout.search.optimizers import OptimizerSpace
-from uci_dropout.search.selection import SMALLEST_SCALE, Candidate
+from uci_dropout.search.grid import Grid
+from uci_dropout.search.procedure import Procedure
+from uci_dropout.search.rows import CROSS_VALIDATION, Subset, TrainingSet
+from uci_dropout.search.space import Space
 
 BETAS, WARMUP = (0.9, 0.99), 0.05
 LR_TIMES_UNITS = 0.36
@@ -47,11 +55,14 @@ REGIMES = (
 )
 
 
-@dataclass(frozen=True)
-class Ensemble:
-    """The fields are the recipe's ingredients, so that an ablation can take each away."""
+@dataclass(frozen=True, kw_only=True)
+class Ensemble(Method):
+    title = "the ensemble of mixture-density networks"
+    paper = "This package's own recipe: docs/ensemble.md"
 
-    members: int = 8
+    name: str = "ensemble"
+    members: int = option(8, whole(1, 100), help="networks in the ensemble", takes="one")
+    # The recipe's ingredients. They are no options, but an ablation can take each away.
     passes: int = 3
     hidden: int = 3
     components: int = 4
@@ -59,45 +70,50 @@ class Ensemble:
     weigh_by_scale: bool = True
     calibrated: bool = True
     regimes: tuple[Regime, ...] = REGIMES
+    regime: str = ""  # the one that the search chose
 
-    @cached_property
-    def optimizers(self) -> OptimizerSpace:
-        return OptimizerSpace("adamw", schedule=Schedule(self.schedule, WARMUP))
+    @property
+    def procedure(self) -> Procedure:
+        return Procedure(Grid(), CROSS_VALIDATION, self.members, fits_noise=self.calibrated)
 
-    def describe(self) -> dict[str, Any]:
-        return {"method": "ensemble", **asdict(self)}
+    def space(self, training: TrainingSet) -> Space:
+        return Space({"regime": [regime.name for regime in self.regimes]})
 
-    def candidates(self, training: TrainingSet, y_scaling: Scaling) -> list[Candidate]:
-        rows = len(training.y)
-        units = 60 if rows < 20_000 else 120
-        lr = LR_TIMES_UNITS / units
-        batch_size = 64 if rows < 3000 else 128
-        longest_epochs = 4000 * (rows / 500) ** 0.6 / math.ceil(rows / batch_size)
-        views = {name: _view(name, training.x) for name in {each.view for each in self.regimes}}
-        xs = {name: view.apply(training.x) for name, view in views.items()}
-        y = y_scaling.apply(training.y)[:, None]
-        floor = max(resolution(training.y) / 2 / float(y_scaling.spread), SMALLEST_SCALE)
+    def job(self, rows: Subset, seed: Seed) -> Job:
+        (regime,) = (each for each in self.regimes if each.name == self.regime)
+        training, count = rows.whole, len(rows.whole.y)
+        data = rows.seen_through(
+            training.once(regime.view, partial(_view, regime.view, training.x))
+        )
+        units = 60 if count < 20_000 else 120
+        batch_size = 64 if count < 3000 else 128
+        longest_epochs = 4000 * (count / 500) ** 0.6 / math.ceil(count / batch_size)
+        gap = training.once(resolution, partial(resolution, training.y))
+        floor = max(gap / 2 / float(data.y_scaling.spread), SMALLEST_SCALE)
+        sizes = data.x.shape[1], *[units] * self.hidden, 3 * self.components
+        options = {
+            "lr": LR_TIMES_UNITS / units,
+            "betas": BETAS,
+            "weight_decay": regime.weight_decay,
+        }
+        fit = FitSpec(
+            data.x,
+            data.y,
+            Network(sizes, 0.0, regime.dropout, regime.activation),
+            penalty=0.0,
+            epochs=math.ceil(regime.length * longest_epochs),
+            batch_size=batch_size,
+            seed=seed,
+            optimizer=Optimizer(RULES["adamw"], options, Schedule(self.schedule, WARMUP)),
+            likelihood=MixtureDensity(floor, self.weigh_by_scale),
+        )
+        return NetworkJob(fit, data.inputs, data.y_scaling, passes=self.passes)
 
-        def candidate(regime: Regime) -> Candidate:
-            x = xs[regime.view]
-            sizes = x.shape[1], *[units] * self.hidden, 3 * self.components
-            options = {"lr": lr, "betas": BETAS, "weight_decay": regime.weight_decay}
-            fit = FitSpec(
-                x,
-                y,
-                Network(sizes, 0.0, regime.dropout, regime.activation),
-                penalty=0.0,
-                epochs=math.ceil(regime.length * longest_epochs),
-                batch_size=batch_size,
-                seed=training.seed,
-                optimizer=self.optimizers.build(options),
-                scale_floor=floor,
-                weigh_by_scale=self.weigh_by_scale,
-            )
-            noise = None if self.calibrated else 1.0
-            return Candidate({"regime": regime.name}, views[regime.view], fit, noise)
-
-        return list(map(candidate, self.regimes))
+    def settings(self) -> dict[str, Any]:
+        recipe = {
+            key: value for key, value in asdict(self).items() if key not in ("name", "regime")
+        }
+        return {"method": self.name, **recipe}
 
 
 def _view(name: str, x: np.ndarray) -> View:

@@ -1,66 +1,113 @@
-"""What a method is given and what it returns."""
+"""What a method is: a frozen record of its options, and how to fit one choice of them on some rows.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+A field that holds `Several` values is an axis of the inner search. The search settles every axis
+with `choose`, and asks the result for a `job`. So a method schedules nothing, and never sees a test
+row.
+"""
 
-import numpy as np
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self
 
 from uci_dropout._base.seeds import Seed
-from uci_dropout.engines.contract import Engine, FitSpec
-from uci_dropout.execution.jobs import FittedModel
-from uci_dropout.execution.workers import Needs, Workers
-from uci_dropout.models.model import Predictor
+from uci_dropout._usercode.loading import plain
+from uci_dropout.datasets import Dataset
+from uci_dropout.engines.contract import Engine
+from uci_dropout.errors import InputError, require_choice
+from uci_dropout.execution.jobs import Job, fit_specs
+from uci_dropout.execution.workers import Needs
+from uci_dropout.methods.options import SearchOptions, Several, checked_options, options_of
+from uci_dropout.search.grid import Grid
+from uci_dropout.search.procedure import Procedure
+from uci_dropout.search.rows import Subset, TrainingSet
+from uci_dropout.search.space import Choice, Space, Strategy
 
-Choice = dict[str, Any]  # dropout, tau, and the optimizer's options
-
-
-@dataclass(frozen=True, eq=False)
-class TrainingSet:
-    x: np.ndarray
-    y: np.ndarray
-    seed: Seed
-
-    def __getitem__(self, rows: slice) -> "TrainingSet":
-        return TrainingSet(self.x[rows], self.y[rows], self.seed)
-
-    def hold_out(self) -> tuple["TrainingSet", "TrainingSet"]:
-        """The first four fifths to fit, and the rest to validate."""
-        cut = int(0.8 * len(self.y))
-        return self[:cut], self[cut:]
+DEFAULT_TRIALS = 12
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    choice: Choice
-    outcome: FittedModel
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    title: ClassVar[str] = ""  # in a caption
+    paper: ClassVar[str] = ""
+
+    name: str = ""  # as --method has it
+
+    @classmethod
+    def configure(cls, name: str, given: Mapping[str, Any]) -> Self:
+        return cls(name=name, **checked_options(cls, given, f"method {name}"))
+
+    def for_dataset(self, dataset: Dataset) -> Self:
+        """With the defaults that depend on the dataset filled in."""
+        return self
+
+    def job(self, rows: Subset, seed: Seed) -> Job:
+        raise NotImplementedError
 
     @property
-    def ll(self) -> float:
-        """The validation log-likelihood. A diverged fit loses to any other."""
-        return self.outcome.scores.get("ll", -np.inf)
+    def procedure(self) -> Procedure:
+        return Procedure()
 
+    def space(self, training: TrainingSet) -> Space:
+        settings = {each.name: getattr(self, each.name) for each in fields(self)}
+        axes = {name: each.values for name, each in settings.items() if isinstance(each, Several)}
+        ranges = [name for name, each in options_of(self).items() if each.takes == "range"]
+        return Space(axes, continuous=[name for name in ranges if name in axes])
 
-@dataclass(frozen=True, eq=False)
-class SearchResult:
-    model: Predictor | None  # None if it diverged
-    chosen: Choice = field(default_factory=dict)
-    losses: np.ndarray = field(default_factory=lambda: np.empty(0))
-    trials: Sequence[Trial] = ()
-    edges: Sequence[str] = ()  # where the choice touches the bounds of the search
+    def choose(self, choice: Choice) -> Self:
+        return replace(self, **choice)
 
-
-class Method(Protocol):
     @property
-    def needs(self) -> Needs: ...
+    def needs(self) -> Needs:
+        return Needs()
 
-    def describe(self) -> dict[str, Any]:
-        """Every setting that affects the results, as JSON can hold it."""
+    def dry_run(self, job: Job, engine: Engine) -> None:
+        """Compile what `job` needs, and let a user's code fail before any real work starts."""
+        for fit in fit_specs([job]):
+            engine.prepare(fit.briefly())
 
-    def rounds(self, training: TrainingSet) -> list[tuple[FitSpec, int]]:
-        """The training that one set needs, in turn: a typical fit, and how many like it."""
+    def settings(self) -> dict[str, Any]:
+        """Everything that affects the results, as JSON can hold it."""
+        own = {name: getattr(self, name) for name in options_of(self)}
+        return {"method": self.name} | {
+            name: plain(value.values if isinstance(value, Several) else value)
+            for name, value in own.items()
+        }
 
-    def dry_run(self, training: TrainingSet, engine: Engine) -> None:
-        """Compile what is needed, and let a user's code fail before any real work starts."""
+    def description(self) -> dict[str, Any]:
+        """What reports say of it. `published` names the figures that it stands beside."""
+        return {"title": self.title or f"method {self.name}", "published": "grid", "note": None}
 
-    def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[SearchResult]: ...
+    @property
+    def label(self) -> str:
+        """The start of an experiment's default name."""
+        return self.name
+
+    def published_protocol(self) -> "Method | None":
+        """Itself as it ran for those figures, if they are its own."""
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchedMethod(SearchOptions, Method):
+    """A method whose user picks the search."""
+
+    searches: ClassVar[tuple[str, ...]] = ("grid", "bayesopt")
+
+    @property
+    def procedure(self) -> Procedure:
+        return Procedure(self.strategy)
+
+    @property
+    def strategy(self) -> Strategy:
+        if require_choice("search", self.search, self.searches) == "bayesopt":
+            from uci_dropout.search.bayesopt import BayesOpt
+
+            return BayesOpt(self.trials or DEFAULT_TRIALS)
+        if self.trials is not None:
+            raise InputError("trials is a setting of the bayesopt search only")
+        return Grid()
+
+    def settings(self) -> dict[str, Any]:
+        settings = super().settings()
+        del settings["trials"]
+        return settings | vars(self.strategy)

@@ -1,19 +1,22 @@
 """Predictions made elsewhere, read from a file and scored as a run."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from uci_dropout._base import digests
+from uci_dropout._base.seeds import Seed
 from uci_dropout.datasets import Dataset
 from uci_dropout.distributions.mixture import Mixture, from_samples
-from uci_dropout.engines.contract import Engine, FitSpec
+from uci_dropout.engines.contract import Engine, Tick
 from uci_dropout.errors import InputError
-from uci_dropout.execution.workers import Needs, Workers
-from uci_dropout.methods.method import SearchResult, TrainingSet
+from uci_dropout.execution.jobs import CustomJob, FittedModel, Job
+from uci_dropout.methods.method import Method
+from uci_dropout.methods.options import checked_options
+from uci_dropout.search.rows import Subset
 from uci_dropout.tables.cells import as_numbers
 from uci_dropout.tables.reading import read_table
 from uci_dropout.tables.sheet import Layout
@@ -21,12 +24,21 @@ from uci_dropout.tables.sheet import Layout
 COLUMNS = ("split", "row", "mean", "std")
 
 
-class Submitted:
+@dataclass(frozen=True, kw_only=True)
+class Predictions(Method):
     """A line for each test row of a split, or equally many for each: an equal mixture."""
 
-    needs = Needs()
+    path: Path
+    digest: str = ""
+    splits: Mapping[int, "_Given"] = field(default_factory=dict)
 
-    def __init__(self, path: Path, dataset: Dataset) -> None:
+    @classmethod
+    def configure(cls, name: str, given: Mapping[str, Any]) -> Self:
+        checked_options(cls, given, "predictions from a file")
+        return cls(name=f"predictions in {Path(name).name}", path=Path(name))
+
+    def for_dataset(self, dataset: Dataset) -> Self:
+        path = self.path
         table = read_table(path, Layout(), COLUMNS)
         split, row, mean, std = columns = [as_numbers(table, name) for name in COLUMNS]
         for name, wrong in (
@@ -35,8 +47,7 @@ class Submitted:
             ("split", ~np.isin(split, range(len(dataset.splits)))),
         ):
             table.refuse(name, wrong, "is empty or out of range")
-        self._path, self._digest = path, digests.of_arrays(columns)
-        self._splits = {}
+        splits = {}
         for number in np.unique(split).astype(int).tolist():
             test, lines = dataset.splits[number].test, np.flatnonzero(split == number)
             lines, each = lines[np.argsort(row[lines], kind="stable")], len(lines) // len(test)
@@ -46,29 +57,31 @@ class Submitted:
                     "often, and no other"
                 )
             lines = lines.reshape(len(test), each)[np.argsort(np.argsort(test))]
-            self._splits[number] = _Given(mean[lines], std[lines])
+            splits[number] = _Given(mean[lines], std[lines])
+        return replace(self, digest=digests.of_arrays(columns), splits=splits)
 
-    def describe(self) -> dict[str, Any]:
-        return {"method": f"predictions in {self._path.name}", "method_code": self._digest}
+    def job(self, rows: Subset, seed: Seed) -> Job:
+        _, number = rows.whole.seed
+        if number not in self.splits:
+            raise InputError(f"{self.path} has no split {number}; name its splits with --splits")
+        return CustomJob(self.splits[number].fitted)
 
-    def rounds(self, training: TrainingSet) -> list[tuple[FitSpec, int]]:
-        return []
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"method_code": self.digest}
 
-    def dry_run(self, training: TrainingSet, engine: Engine) -> None:
-        pass
-
-    def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[SearchResult]:
-        numbers = [training.seed[1] for training in sets]
-        for number in set(numbers) - self._splits.keys():
-            raise InputError(f"{self._path} has no split {number}; name its splits with --splits")
-        workers.tick(len(sets))
-        return [SearchResult(self._splits[number]) for number in numbers]
+    @property
+    def label(self) -> str:
+        return self.path.stem
 
 
 @dataclass(frozen=True, eq=False)
 class _Given:
     means: np.ndarray
     scales: np.ndarray
+
+    def fitted(self, engine: Engine, tick: Tick) -> FittedModel:
+        tick(1)
+        return FittedModel(self)
 
     def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Mixture]:
         return from_samples(self.means, self.scales)

@@ -1,58 +1,55 @@
-"""One MC-dropout network for a user's own data: the candidates behind `MCDropoutRegressor`."""
+"""One MC-dropout network for a user's own data: the method behind `MCDropoutRegressor`."""
 
 import math
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
 from typing import Any
 
-from uci_dropout.engines.contract import FitSpec
-from uci_dropout.methods.architecture import Architecture
-from uci_dropout.methods.method import TrainingSet
+from uci_dropout._base.seeds import Seed
+from uci_dropout.errors import require_fraction, require_not_negative, require_positive
+from uci_dropout.execution.jobs import Job
+from uci_dropout.methods.dropout import LENGTHSCALE, prior_penalty
+from uci_dropout.methods.network import NetworkMethod
+from uci_dropout.methods.options import Several, option, values_of, whole
 from uci_dropout.models.features import Scaling
-from uci_dropout.search.optimizers import OptimizerSpace
-from uci_dropout.search.selection import Candidate
+from uci_dropout.search.procedure import Procedure
+from uci_dropout.search.rows import CROSS_VALIDATION, Subset, TrainingSet
+from uci_dropout.search.space import Space
 
-DROPOUTS = (0.001, 0.02, 0.2)
 LONGEST_STEPS, LONGEST_EPOCHS = 16_000, (20, 2000)  # the steps, unless the epochs leave this range
 SHORTER = (1, 4, 16, 64, 256)
 
 
-@dataclass(frozen=True)
-class Tuned:
-    architecture: Architecture
-    optimizers: OptimizerSpace
-    dropouts: tuple[float, ...]
-    epochs: tuple[int, ...] | None
-    tau: float | None
-    members = 1
+@dataclass(frozen=True, kw_only=True)
+class TunedDropout(NetworkMethod):
+    epochx: int = 1
+    dropout: float = option(Several(0.001, 0.02, 0.2), require_fraction, help="", takes="range")
+    epochs: Any = option(None, whole(1, 10**7), help="", takes="range")
+    tau: float | None = option(None, require_positive, help="", takes="one")
+    lengthscale: float = option(LENGTHSCALE, require_not_negative, help="")
+    samples: int = option(256, whole(1, 10**6), help="")
 
     @property
-    def passes(self) -> int:
-        return self.architecture.samples
+    def procedure(self) -> Procedure:
+        return Procedure(validation=CROSS_VALIDATION, fits_noise=self.tau is None)
 
-    def describe(self) -> dict[str, Any]:
-        own = {"method": "tuned", "dropout": self.dropouts, "lengths": self.epochs, "tau": self.tau}
-        return own | vars(self.architecture) | self.optimizers.describe()
+    def space(self, training: TrainingSet) -> Space:
+        if self.epochs:
+            return super().space(training)
+        batches = math.ceil(len(training.y) / max(values_of(self.batch_size)))
+        longest = min(max(LONGEST_STEPS // batches, LONGEST_EPOCHS[0]), LONGEST_EPOCHS[1])
+        lengths = sorted({math.ceil(longest / factor) for factor in SHORTER})
+        return replace(self, epochs=Several(*lengths)).space(training)
 
-    def candidates(self, training: TrainingSet, y_scaling: Scaling) -> list[Candidate]:
-        inputs, shape = Scaling.of(training.x), self.architecture
-        x, y = inputs.apply(training.x), y_scaling.apply(training.y)[:, None]
-        noise = self.tau and self.tau**-0.5 / float(y_scaling.spread)
-        axes = self.dropouts, self.epochs or self._lengths(len(x)), self.optimizers.combinations()
-        found = []
-        for dropout, epochs, options in product(*axes):
+    def job(self, rows: Subset, seed: Seed) -> Job:
+        whole = rows.whole
+        data = rows.seen_through(whole.once(Scaling, lambda: Scaling.of(whole.x)))
+        return replace(self, base_epochs=self.epochs).network_job(
+            data,
+            seed,
+            # At tau 1, so that the target's own units play no part.
+            penalty=prior_penalty(self.lengthscale, self.dropout, len(whole.y), tau=1.0),
             # Dropping a feature moves a prediction by more than the noise of a precise target.
-            network = shape.network(x.shape[1], 0.0, dropout)
-            penalty = shape.penalty(dropout, len(x), tau=1.0)  # the target's own units play no part
-            optimizer = self.optimizers.build(options)
-            fit = FitSpec(
-                x, y, network, penalty, epochs, shape.batch_size, training.seed, optimizer
-            )
-            choice = {"dropout": dropout, "epochs": epochs, **options}
-            found.append(Candidate(choice, inputs, fit, noise))
-        return found
-
-    def _lengths(self, rows: int) -> list[int]:
-        (fewest, most), batches = LONGEST_EPOCHS, math.ceil(rows / self.architecture.batch_size)
-        longest = min(max(LONGEST_STEPS // batches, fewest), most)
-        return sorted({math.ceil(longest / factor) for factor in SHORTER})
+            dropouts=(0.0, self.dropout),
+            noise=self.tau**-0.5 / float(data.y_scaling.spread) if self.tau else 1.0,
+            passes=self.samples,
+        )

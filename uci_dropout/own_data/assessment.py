@@ -43,7 +43,7 @@ def _linear(x: np.ndarray, y: np.ndarray, new_x: np.ndarray) -> Iterator[Mixture
 
 
 def render_scores(found: Record) -> str:
-    header = ["model", *(metrics.LABELS[metric] for metric in SHOWN)]
+    header = ["model", *(metrics.METRICS[metric].label for metric in SHOWN)]
     rows = [
         [model, *(f"{value:.4g}" for value in each.values())]
         for model, each in found["scores"].items()

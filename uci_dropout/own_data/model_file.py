@@ -9,13 +9,14 @@ from zipfile import BadZipFile
 import numpy as np
 
 from uci_dropout._base.files import replacing
+from uci_dropout.engines.likelihoods import MixtureDensity, SquaredError
 from uci_dropout.engines.network import Network
 from uci_dropout.errors import InputError
 from uci_dropout.models.features import Scaling, View
 from uci_dropout.models.model import Member, Model
 from uci_dropout.tables.columns import Column
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +26,19 @@ class SavedModel:
     model: Model
 
 
-# Their names and fields are the format: changing one needs a new FORMAT and a migration.
-_KINDS = {
-    kind.__name__: kind for kind in (SavedModel, Column, Model, Member, Network, Scaling, View)
+# These names and their fields are the format: changing one needs a new FORMAT and a migration.
+_KINDS: dict[str, type] = {
+    "SavedModel": SavedModel,
+    "Column": Column,
+    "Model": Model,
+    "Member": Member,
+    "Network": Network,
+    "Scaling": Scaling,
+    "View": View,
+    "SquaredError": SquaredError,
+    "MixtureDensity": MixtureDensity,
 }
+_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
 def save(saved: SavedModel, path: Path) -> None:
@@ -46,19 +56,29 @@ def load(path: Path) -> SavedModel:
             arrays = dict(file)
         description = json.loads(str(arrays["description"]))
         version = description["format"]
-        if version == FORMAT:
+        if version in (1, FORMAT):
+            if version == 1:
+                _migrate_from_1(description["contents"]["fields"])
             saved: SavedModel = _decode(description["contents"], arrays, {})
             _check(saved)
             return saved
     except (ValueError, LookupError, TypeError, AttributeError, EOFError, BadZipFile) as error:
         raise InputError(f"{path} is damaged, or is not a model that `fit` wrote") from error
-    raise InputError(f"{path} has format {version}; this version reads format {FORMAT}")
+    raise InputError(f"{path} has format {version}; this version reads 1 to {FORMAT}")
+
+
+def _migrate_from_1(saved: dict[str, Any]) -> None:
+    model = saved["model"]["fields"]
+    floor = model.pop("scale_floor")
+    model["likelihood"] = {"kind": "SquaredError", "fields": {}}
+    if floor is not None:
+        model["likelihood"] = {"kind": "MixtureDensity", "fields": {"floor": floor}}
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     if is_dataclass(value):
         parts = {field.name: _encode(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"kind": type(value).__name__, "fields": parts}
+        return {"kind": _NAMES[type(value)], "fields": parts}
     if isinstance(value, np.ndarray):
         known = (name for name, array in arrays.items() if array is value)
         name = next(known, f"array{len(arrays)}")

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
-from uci_dropout._base import digests
+from uci_dropout._base import source
 from uci_dropout._base.files import require_writable
 from uci_dropout.datasets import Dataset, catalogue
 from uci_dropout.engines.choice import choose
-from uci_dropout.engines.contract import Engine, FitSpec
+from uci_dropout.engines.contract import Engine
 from uci_dropout.errors import InputError, as_list, require_seed, require_whole
-from uci_dropout.execution import workers as parallel
-from uci_dropout.methods.method import Method, TrainingSet
-from uci_dropout.protocol.settings import Settings
+from uci_dropout.execution.jobs import Job, fit_specs
+from uci_dropout.execution.workers import cores
+from uci_dropout.methods.method import Method
+from uci_dropout.protocol import evaluation
+from uci_dropout.protocol.reuse import changed_files, find_run
+from uci_dropout.search.selection import preview
 from uci_dropout.store import Record, Run
 
 
@@ -38,7 +42,7 @@ class Plan:
     method: Method
     seed: int
     engines: tuple[Engine, ...]
-    rounds: list[tuple[FitSpec, int]]  # one split's work
+    rounds: list[list[Job]]  # like one split's jobs
     run: Run
     splits: list[int]
     todo: list[int]  # the splits that are not stored yet
@@ -46,21 +50,20 @@ class Plan:
     @property
     def fits(self) -> int:
         """For each split, as are `steps` and `work`."""
-        return sum(count for _, count in self.rounds) or 1
+        return sum(map(len, self.rounds))
 
     @property
     def steps(self) -> int:
-        return sum(fit.steps * count for fit, count in self.rounds) or 1
+        return sum(job.steps for job in chain(*self.rounds))
 
     @property
     def work(self) -> float:
-        return sum(fit.work * count for fit, count in self.rounds) or 1e10
-
-    def training_set(self, split: int) -> TrainingSet:
-        return _training_set(self.dataset, self.seed, split)
+        return sum(job.work for job in chain(*self.rounds))
 
 
-def make_plans(datasets: Sequence[Dataset], settings: Settings, execution: Execution) -> list[Plan]:
+def make_plans(
+    datasets: Sequence[Dataset], method: Method, seed: int, execution: Execution
+) -> list[Plan]:
     """A plan for each dataset that has any of the requested splits."""
     most = max(len(dataset.splits) for dataset in datasets)
     wanted = range(most) if execution.splits is None else as_list(execution.splits)
@@ -74,53 +77,64 @@ def make_plans(datasets: Sequence[Dataset], settings: Settings, execution: Execu
     plans = []
     for dataset in datasets:
         if own := [split for split in splits if split < len(dataset.splits)]:
-            plans.append(_plan(dataset, settings, execution, own))
+            settled = method.for_dataset(dataset)
+            plans.append(_plan(dataset, settled, require_seed(seed), execution, own))
     require_writable(Path(execution.out), f"runs to {execution.out}", create=True)
     return plans
 
 
-def _plan(dataset: Dataset, settings: Settings, execution: Execution, splits: list[int]) -> Plan:
-    seed = require_seed(settings.seed)
-    method = settings.method_for(dataset)
-    rounds = method.rounds(_training_set(dataset, seed, 0))
-    # Judged on all splits and cores, so that a subset of either finds the same stored run.
-    whole = [(fit, count * len(dataset.splits)) for fit, count in rounds]
-    device = "cpu" if execution.scheduler else execution.device
-    engines = choose(execution.engine, device, whole, parallel.cores())
-    described = method.describe()
+def _plan(
+    dataset: Dataset, method: Method, seed: int, execution: Execution, splits: list[int]
+) -> Plan:
+    training = evaluation.training_set(dataset, seed, splits[0])
+    rounds = preview(method, training)
+    engines = _engines(method, rounds, len(dataset.splits), execution)
     key = {
-        "dataset": {
-            "name": dataset.name,
-            "rows": len(dataset.y),
-            "features": dataset.x.shape[1],
-            "splits": len(dataset.splits),
-            "base_epochs": dataset.base_epochs,
-            "data_digest": dataset.data_digest,
-            "split_digest": dataset.split_digest,
-        },
-        "settings": {**described, "seed": seed},
-        "departures": _departures(dataset, settings.search, described),
+        "dataset": dataset.describe(),
+        "settings": {**method.settings(), "seed": seed},
+        "departures": _departures(dataset, method),
         "engine": engines[0].name,
         "device": engines[0].device.partition(":")[0],
-        "source": digests.of_source(),
+        "code": source.of_modules(_modules_used(method, rounds, engines[0])),
     }
-    run = Run.at(Path(execution.out), key)
-    stored = {} if execution.fresh else run.splits()
-    todo = [split for split in splits if split not in stored]
+    procedure, folder = method.procedure, method.needs.code_folder
+    description = method.description() | {
+        "searched": method.space(training).searched,
+        "search": f"{procedure.strategy.text} on {procedure.validation.text}",
+        "noise_fitted_on": procedure.validation.text if procedure.fits_noise else None,
+    }
+    run = find_run(Path(execution.out), key, description, folder)
+    stored = {} if execution.fresh else run.splits(skip_damaged=True)
+    todo = [each for each in splits if each not in stored or changed_files(stored[each], folder)]
     return Plan(execution.name, dataset, method, seed, engines, rounds, run, splits, todo)
 
 
-def _training_set(dataset: Dataset, seed: int, split: int) -> TrainingSet:
-    rows = dataset.splits[split].train
-    return TrainingSet(dataset.x[rows], dataset.y[rows], (seed, split))
+def _engines(
+    method: Method, rounds: Sequence[Sequence[Job]], splits: int, execution: Execution
+) -> tuple[Engine, ...]:
+    # Judged on all splits and cores, so that a subset of either finds the same stored run.
+    fits = [fit_specs(jobs) * splits for jobs in rounds]
+    if not any(fits) and (execution.engine != "auto" or execution.device not in ("auto", "cpu")):
+        raise InputError(f"method {method.name} runs on no engine; leave out --engine and --device")
+    return choose(
+        execution.engine, "cpu" if execution.scheduler else execution.device, fits, cores()
+    )
 
 
-def _departures(dataset: Dataset, search: str, described: Record) -> list[str]:
+def _modules_used(method: Method, rounds: Sequence[Sequence[Job]], engine: Engine) -> list[str]:
+    """The code that the numbers depend on is these modules, and whatever they import."""
+    modules = [evaluation.__name__, type(method.procedure.strategy).__module__]
+    modules += [kind.__module__ for kind in type(method).__mro__]
+    for fit in fit_specs(rounds[-1]):
+        modules += [type(engine).__module__, *fit.optimizer.modules]
+    return modules
+
+
+def _departures(dataset: Dataset, method: Method) -> list[str]:
     """What differs from the protocol behind the published figures."""
-    entry = catalogue.identify(dataset)
-    if entry is None:
-        return ["data"]
-    published = Settings(search).method_for(entry.dataset(dataset.x, dataset.y)).describe()
-    if described["method"] != published["method"]:
-        return ["method"]
-    return [name for name, value in published.items() if described[name] != value]
+    entry, published = catalogue.identify(dataset), method.published_protocol()
+    if not (entry and published):
+        return ["method" if entry else "data"]
+    theirs: Record = published.for_dataset(entry.dataset(dataset.x, dataset.y)).settings()
+    ours = method.settings()
+    return [name for name in theirs if ours[name] != theirs[name]]

@@ -11,7 +11,8 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from uci_dropout.distributions.metrics import LABELS
+from uci_dropout.datasets.splits import FAMILIES, STANDARD
+from uci_dropout.distributions.metrics import METRICS
 from uci_dropout.errors import InputError
 from uci_dropout.report.estimate import rounded, two_sided_p
 from uci_dropout.report.formats import RENDERERS, Row, Table, as_csv
@@ -68,7 +69,8 @@ def _compare(a: Result, b: Result, metric: str) -> Comparison:
     first, second = a.values(metric), b.values(metric)
     differences, count = second - first, len(first)
     mean, half_width, p = float(differences.mean()), math.nan, math.nan
-    if count > 1 and math.isfinite(mean):
+    family = FAMILIES[a.run.key["dataset"].get("split_family", STANDARD)]
+    if family.is_random and count > 1 and math.isfinite(mean):
         overlap = np.mean([each["test_rows"] / each["train_rows"] for each in a.records.values()])
         error = math.sqrt(differences.var(ddof=1) * (1 / count + overlap))
         half_width = float(stdtrit(count - 1, 0.975)) * error
@@ -96,9 +98,7 @@ def _compare(a: Result, b: Result, metric: str) -> Comparison:
 
 def _cost(values: np.ndarray, metric: str) -> np.ndarray:
     """Lower is better, and a diverged split is worst."""
-    if metric.startswith("coverage"):
-        values = np.abs(values - int(metric.removeprefix("coverage")) / 100)
-    return np.where(np.isnan(values), np.inf, -values if metric == "ll" else values)
+    return np.where(np.isnan(values), np.inf, METRICS[metric].cost(values))
 
 
 def holm(ps: Sequence[float]) -> list[float]:
@@ -132,7 +132,7 @@ def render_comparison(
         notes.append(f"Not compared, for lack of splits that both have finished: {unpaired}.")
     header = ["dataset", first, second, "difference", "95% interval"]
     header += ["wins", "losses", "p", "Holm p", "fits"]
-    body = {LABELS[metric]: list(map(_row, panel)) for metric, panel in panels.items()}
+    body = {METRICS[metric].label: list(map(_row, panel)) for metric, panel in panels.items()}
     return RENDERERS[format_](Table(header, body, caption, notes))
 
 

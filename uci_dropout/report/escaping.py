@@ -30,6 +30,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
 
 
+def plot_text(text: str) -> str:
+    """Dollar signs would start matplotlib's maths."""
+    return text.replace("$", r"\$")
+
+
 def markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", printable(text))
 

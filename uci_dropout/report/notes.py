@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from uci_dropout.distributions.metrics import LABELS
+from uci_dropout.distributions.metrics import METRICS
 from uci_dropout.report.published import PAIRED_LEVEL
 from uci_dropout.report.result import Result, by_experiment
 from uci_dropout.report.summary import edge_counts, why_no_verdict
@@ -47,7 +47,7 @@ def _caveats(name: str, results: Sequence[Result], judged: Sequence[Result]) -> 
 
 def _paired_tests(name: str, results: Sequence[Result], metrics: Sequence[str]) -> Iterator[str]:
     ps = {
-        f"{result.dataset} {LABELS[metric]}": p
+        f"{result.dataset} {METRICS[metric].label}": p
         for result in results
         for metric in metrics
         if (p := result.paired_p(metric)) is not None

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PathCollection
-from matplotlib.image import AxesImage
 
 from uci_dropout.distributions import metrics
 from uci_dropout.report.result import Result
@@ -69,44 +67,3 @@ def predictions(result: Result, split: int, axes: Axes) -> None:
     axes.plot(rank, rows["mean"][order], label="mean")
     axes.scatter(rank, rows["target"][order], size, "black", linewidths=0, label="target")
     axes.set(xlabel="test rows, by predicted mean", ylabel="target")
-
-
-def trials(result: Result) -> list[tuple[int, float, float, float]]:
-    """Split, dropout, tau and validation log-likelihood."""
-    return [
-        (split, trial["choice"]["dropout"], trial["choice"]["tau"], trial["ll"])
-        for split, record in result.records.items()
-        for trial in record["trials"]
-        if not trial["diverged"] and {"dropout", "tau"} <= trial["choice"].keys()
-    ]
-
-
-def grid(result: Result, axes: Axes) -> None:
-    """A heat map of a fixed grid; a scatter of trials where each split tried its own values."""
-    splits, dropouts, taus, lls = np.array(trials(result)).T
-    image: AxesImage | PathCollection
-    if result.search == "bayesopt" or result.settings["tau"] is None:
-        image = axes.scatter(taus, dropouts, c=lls, s=14, vmin=np.percentile(lls, 30))
-        axes.set(xscale="log", yscale="log" if dropouts.all() else "linear")
-    else:
-        image = _heat_map(splits, dropouts, taus, lls, axes)
-    axes.set(xlabel="tau", ylabel="dropout")
-    axes.figure.colorbar(image, ax=axes, label="validation log-likelihood")
-
-
-def _heat_map(
-    splits: np.ndarray, dropouts: np.ndarray, taus: np.ndarray, lls: np.ndarray, axes: Axes
-) -> AxesImage:
-    layers, layer = np.unique(splits, return_inverse=True)
-    ys, row = np.unique(dropouts, return_inverse=True)
-    xs, column = np.unique(taus, return_inverse=True)
-    best = np.full((len(layers), len(ys), len(xs)), np.nan)
-    np.fmax.at(best, (layer, row, column), lls)  # over the optimizer's options
-    means = best.mean(0)
-    middle = (np.nanmin(means) + np.nanmax(means)) / 2
-    for (i, j), value in np.ndenumerate(means):
-        text = "diverged" if np.isnan(value) else f"{value:.3f}"
-        axes.text(j, i, text, ha="center", va="center", c="white" if value < middle else "black")
-    axes.set_xticks(range(len(xs)), [f"{x:g}" for x in xs])
-    axes.set_yticks(range(len(ys)), [f"{y:g}" for y in ys])
-    return axes.imshow(means, origin="lower", aspect="auto")

@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 
 from uci_dropout.distributions import metrics
 from uci_dropout.errors import InputError
-from uci_dropout.report import panels, published
+from uci_dropout.report import panels, published, search_panel
+from uci_dropout.report.escaping import plot_text
 from uci_dropout.report.result import Result, by_experiment
 
 Panel = Callable[[Axes], None]
@@ -33,17 +34,17 @@ def draw(kind: str, results: Sequence[Result], split: int | None = None) -> Figu
     figure = Figure(size, dpi=130, layout="constrained")
     for place, (title, panel) in enumerate(titled.items(), 1):
         axes = figure.add_subplot(rows, columns, place)
-        axes.set_title(_plain(title))
+        axes.set_title(plot_text(title))
         panel(axes)
     handles, labels = figure.axes[0].get_legend_handles_labels()
     if kind in ("published", "calibration", "curves"):
         handles = [Line2D([], [], color=colour, marker="o") for colour in colours.values()]
-        labels = list(map(_plain, colours))
+        labels = list(map(plot_text, colours))
     if handles:
         across = min(len(handles), 2 * columns)
         figure.legend(handles, labels, loc="outside upper center", ncols=across, frameon=False)
     if notes := dict.fromkeys(f"{result.name} {result.note}." for result in results if result.note):
-        figure.supxlabel(_plain(textwrap.fill(" ".join(notes), int(14 * size[0]))), fontsize=8)
+        figure.supxlabel(plot_text(textwrap.fill(" ".join(notes), int(14 * size[0]))), fontsize=8)
     return figure
 
 
@@ -55,10 +56,10 @@ def _panels(
     if kind == "published":
         known = [result for result in results if result.published_column and not result.diverged]
         for metric in published.METRICS if known else ():
-            found[metrics.LABELS[metric]] = partial(panels.published, known, metric, colours)
+            found[metrics.METRICS[metric].label] = partial(panels.published, known, metric, colours)
     elif kind == "grid":
-        for result in filter(panels.trials, results):
-            found[_title([result], result.name)] = partial(panels.grid, result)
+        for result in filter(search_panel.has_trials, results):
+            found[_title([result], result.name)] = partial(search_panel.draw, result)
     elif kind == "predictions":
         for result in results:
             number = next(iter(result.records)) if split is None else split
@@ -78,8 +79,3 @@ def _title(results: Sequence[Result], *marks: str) -> str:
     if not all(result.complete for result in results):
         marks += ("incomplete",)
     return results[0].dataset + (f" ({', '.join(marks)})" if marks else "")
-
-
-def _plain(text: str) -> str:
-    """Dollar signs would start matplotlib's maths."""
-    return text.replace("$", r"\$")

@@ -1,14 +1,18 @@
 """The protocol behind some results, in words, for a caption."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from uci_dropout.errors import counted
+from uci_dropout.errors import as_list
 from uci_dropout.report.result import Result, by_experiment
 from uci_dropout.store import Record
 
+# Settings that have phrases of their own, or that a reader has no use for.
+SAID_ELSEWHERE = {
+    *("method", "method_code", "seed", "search", "trials", "samples", "unit_free_prior"),
+    *("hidden", "units", "activation", "epochs", "batch_size"),
+    *("optimizer", "optimizer_code", "optimizer_args", "schedule", "warmup", "layer_lr_scale"),
+}
 ACTIVATIONS = {"relu": "ReLU", "silu": "SiLU", "step": "step"}
 
 
@@ -48,50 +52,68 @@ def _describe(result: Result) -> dict[str, str]:
     settings, record = result.settings, next(iter(result.records.values()))
     tested = record["test_rows"] / (record["train_rows"] + record["test_rows"])
     phrases = {"splits": f"{result.total_splits} splits", "test": f"{tested:.0%} test rows"}
-    is_dropout = settings["method"] == "dropout"
-    phrases |= _dropout(result) if is_dropout else {"model": f"method {settings['method']}"}
+    phrases["model"] = result.description["title"]
+    if "optimizer" in settings:
+        phrases |= _training(result)
+    if search := _search(result):
+        phrases["search"] = search
+    if "samples" in settings:
+        phrases["passes"] = f"{_listed(settings['samples'], ',')} passes"
     return phrases | {"seed": f"seed {settings['seed']}"}
 
 
-def _dropout(result: Result) -> dict[str, str]:
-    settings = result.settings
-    return {
-        "model": f"MC dropout with {counted(settings['hidden'], 'hidden layer')}",
-        "units": f"{settings['units']} {ACTIVATIONS[settings['activation']]} units",
-        "epochs": f"{settings['epochs']} epochs at batch size {settings['batch_size']}",
-        "optimizer": _optimizer(settings),
-        "search": _search(result),
-        "passes": f"{settings['samples']:,} dropout passes",
-    }
+def _training(result: Result) -> dict[str, str]:
+    settings, phrases = result.settings, {}
+    if "hidden" in settings:
+        layers = f"{_listed(settings['hidden'])} hidden layer{'s' * (settings['hidden'] != 1)}"
+        activations = [ACTIVATIONS[each] for each in as_list(settings["activation"])]
+        phrases["model"] = f"{result.description['title']} with {layers}"
+        phrases["units"] = f"{_listed(settings['units'])} {_listed(activations)} units"
+    epochs, batch_size = _listed(settings["epochs"]), _listed(settings["batch_size"])
+    phrases["epochs"] = f"{epochs} epochs at batch size {batch_size}"
+    return phrases | {"optimizer": _optimizer(settings)}
 
 
 def _optimizer(settings: Record) -> str:
     parts = [f"{name} {_listed(values)}" for name, values in settings["optimizer_args"].items()]
     if settings["schedule"] != "constant":
-        parts.append(f"{settings['schedule']} schedule")
+        parts.append(f"{_listed(settings['schedule'])} schedule")
     if settings["warmup"]:
-        parts.append(f"warm-up {settings['warmup']:.0%}")
+        parts.append(f"warm-up {_listed(settings['warmup'], '.0%')}")
     if settings["layer_lr_scale"]:
         parts.append(f"layers' rates scaled by {_listed(settings['layer_lr_scale'])}")
     return ", ".join([settings["optimizer"], *parts])
 
 
 def _search(result: Result) -> str:
+    """What was chosen and how, then the values of the method's own options."""
+    description, parts = result.description, []
+    if fixed := description.get("fixed"):
+        parts.append(fixed)
+    if searched := description["searched"]:
+        names = " and ".join(filter(None, [", ".join(searched[:-1]), searched[-1]]))
+        parts.append(f"{names} by {description['search']}")
+    elif "optimizer" in result.settings and not fixed:
+        parts.append("no search")
+    if rows := description["noise_fitted_on"]:
+        parts.append(f"noise fitted on {'the same rows' if searched else rows}")
+    return ", ".join(parts + [f"{name} {_listed(value)}" for name, value in _own_options(result)])
+
+
+def _own_options(result: Result) -> list[tuple[str, object]]:
+    """But for those that are as published."""
     settings = result.settings
-    own = [
-        f"{name} {_listed(np.ravel(settings[name]).tolist())}"
-        for name in ("dropout", "tau", "lengthscale")
-        if settings[name] is not None and (name in result.departures or "data" in result.departures)
-    ]
-    held_out = "on the last fifth of each split's training rows"
-    if result.search == "paper":
-        text = "dropout, tau and length-scale as recorded in 2016"
-    elif result.search == "bayesopt":
-        text = f"dropout and tau by {settings['trials']} trials of Bayesian optimisation {held_out}"
-    else:
-        text = f"dropout and tau by grid search {held_out}" if result.fits > 1 else "no search"
-    return ", ".join([text, *own])
+    if "search" not in settings:  # a recipe's ingredients are not for a caption
+        return []
+    own = settings.pop("parameters", {})
+    is_published = not {"data", "method"} & {*result.departures}
+    for name, value in settings.items():
+        if name not in SAID_ELSEWHERE and (name in result.departures or not is_published):
+            own = own | {name: value}
+    return [(name, value) for name, value in own.items() if value is not None]
 
 
-def _listed(values: Iterable[object]) -> str:
-    return "/".join(f"{value:g}" if isinstance(value, float) else str(value) for value in values)
+def _listed(values: object, style: str = "") -> str:
+    return "/".join(
+        format(value, style or "g" * isinstance(value, float)) for value in as_list(values)
+    )

@@ -14,7 +14,7 @@ from uci_dropout.datasets.sources import offline_copy
 from uci_dropout.report.estimate import Estimate, two_sided_p
 
 METRICS = ("rmse", "ll")
-COLUMNS = {"grid": "grid", "paper": "bayesopt", "bayesopt": "bayesopt"}  # for each of our searches
+PER_SPLIT = "grid"  # the column whose results the reference keeps split by split
 TITLES = {"grid": "published grid", "bayesopt": "published BayesOpt"}
 PAIRED_LEVEL = 0.001  # a faithful implementation's p stays above this
 REFERENCE_FILES = {"rmse": "MC_rmse", "ll": "ll", "one_pass_rmse": "rmse"}
@@ -41,7 +41,7 @@ def verdict(ours: Estimate, theirs: Estimate, metric: str) -> str:
     return "better" if (ours.mean > theirs.mean) == (metric == "ll") else "worse"
 
 
-def reference_name(kind: str, epochx: int = 100, hidden: int = 1) -> str:
+def reference_name(kind: str, epochx: int | str = 100, hidden: int = 1) -> str:
     return f"{kind}_{epochx}_xepochs_{hidden}_hidden_layers.txt"
 
 

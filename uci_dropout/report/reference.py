@@ -31,8 +31,12 @@ def write_reference_files(results: Sequence[Result], output: Path) -> list[Path]
 
 def _files(result: Result) -> dict[Path, str]:
     """Each file's text, by its path within the reference's UCI_Datasets."""
-    if result.settings["method"] != "dropout":
-        raise InputError(f"these files describe the dropout method, which {result.name} is not")
+    if not {"dropout", "tau", "hidden"} <= result.settings.keys():
+        raise InputError(f"these files record a dropout rate and a tau, which {result.name} lacks")
+    if {"epochx", "hidden"} & {*result.description["searched"]}:
+        raise InputError(
+            f"these files are named by one epochx and depth; {result.name} has several"
+        )
     if not result.complete:
         unfinished = f"{result.name} has not finished {result.dataset}"
         raise InputError(f"{unfinished}, and these files cannot mark that")

@@ -1,5 +1,6 @@
 """One experiment's result on one dataset, read from its stored run."""
 
+import logging
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,10 +17,7 @@ from uci_dropout.report import published
 from uci_dropout.report.estimate import Estimate
 from uci_dropout.store import Record, Run
 
-RECORDED_NOTE = (
-    "trains with the recorded settings of the 2016 Bayesian optimisation, "
-    "which were tuned on rows that other splits test on"
-)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +26,6 @@ class Result:
     run: Run
     records: dict[int, Record]
     data_dir: str | Path | None = None
-
-    @classmethod
-    def of(cls, name: str, run: Run, data_dir: str | Path | None) -> "Result":
-        return cls(name, run, run.splits(), data_dir)
 
     def only(self, splits: Iterable[int]) -> "Result":
         return replace(self, records={split: self.records[split] for split in splits})
@@ -50,12 +44,13 @@ class Result:
         return dict(self.run.key["settings"])
 
     @property
-    def search(self) -> str | None:
-        return self.settings.get("search")
+    def description(self) -> Record:
+        return self.run.description
 
     @property
-    def epochx(self) -> int:
-        return int(self.settings["epochs"] // self.run.key["dataset"]["base_epochs"])
+    def epochx(self) -> str:
+        multiples = np.ravel(self.settings["epochs"]) // self.run.key["dataset"]["base_epochs"]
+        return ",".join(map(str, multiples))
 
     @property
     def total_splits(self) -> int:
@@ -97,7 +92,7 @@ class Result:
 
     @property
     def published_column(self) -> str | None:
-        return None if "data" in self.departures else published.COLUMNS[self.search or "grid"]
+        return None if "data" in self.departures else self.description["published"]
 
     def published(self, metric: str) -> Estimate | None:
         return published.figures().get((self.dataset, self.published_column or "", metric))
@@ -109,13 +104,13 @@ class Result:
         return published.verdict(self.estimate(metric), theirs, metric)
 
     def paired_p(self, metric: str) -> float | None:
-        if self.search != "grid" or not self.verdict(metric):
+        if self.published_column != published.PER_SPLIT or not self.verdict(metric):
             return None
         return published.paired_p(self.dataset, metric, self.values(metric), self.data_dir)
 
     @property
     def note(self) -> str | None:
-        return RECORDED_NOTE if self.search == "paper" else None
+        return self.description["note"]
 
     def split_rows(self) -> list[Record]:
         return [
@@ -137,7 +132,7 @@ class Result:
             "dataset": self.dataset,
             "experiment": self.name,
             "epochs": self.settings.get("epochs"),
-            **{metric: self.metric_json(metric) for metric in metrics.LABELS},
+            **{metric: self.metric_json(metric) for metric in metrics.METRICS},
             "complete": self.complete,
             "diverged": self.diverged,
             "fits_per_split": self.fits,
@@ -166,7 +161,7 @@ class Result:
 
 
 def _scores(record: Record) -> Record:
-    return {metric: record["scores"].get(metric, math.nan) for metric in metrics.LABELS}
+    return {metric: record["scores"].get(metric, math.nan) for metric in metrics.METRICS}
 
 
 Experiments = dict[str, dict[str, Result]]  # by name, then by dataset
@@ -197,7 +192,11 @@ def load_results(
         runs = stored[name]
         order = dict.fromkeys([*catalogue.CATALOGUE, *sorted(runs)])
         chosen = [runs[each] for each in order if each in runs and (each in wanted or not wanted)]
-        found = [result for run in chosen if (result := Result.of(name, run, data_dir)).records]
+        found, damage = _open(name, chosen, data_dir)
+        if damage and not found and names is not None:
+            raise damage[0]
+        for error in damage:
+            log.warning("Leaving out a run of %s: %s.", name, error)
         if not found and names is not None:
             which = f" of {', '.join(datasets)}" if datasets else ""
             raise InputError(f"{name} has no finished split{which}")
@@ -205,3 +204,17 @@ def load_results(
     if not results:
         raise InputError(f"{out} has no finished split; run something first, or name another --out")
     return results
+
+
+def _open(
+    name: str, folders: Sequence[Path], data_dir: str | Path | None
+) -> tuple[list[Result], list[InputError]]:
+    """The results that have a finished split, and what is wrong with any damaged runs."""
+    results, damage = [], []
+    for folder in folders:
+        try:
+            run = Run.open(folder)
+            results.append(Result(name, run, run.splits(), data_dir))
+        except InputError as error:
+            damage.append(error)
+    return [result for result in results if result.records], damage

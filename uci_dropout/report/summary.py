@@ -1,6 +1,6 @@
 """The few lines that end a run."""
 
-from uci_dropout.distributions.metrics import LABELS
+from uci_dropout.distributions.metrics import METRICS
 from uci_dropout.errors import counted
 from uci_dropout.report import published
 from uci_dropout.report.result import Result
@@ -15,7 +15,7 @@ def summarise(result: Result) -> str:
 
 
 def _metric_line(result: Result, metric: str) -> str:
-    line = f"{LABELS[metric]:<15}{result.estimate(metric)!s:<22}"
+    line = f"{METRICS[metric].label:<15}{result.estimate(metric)!s:<22}"
     if theirs := result.published(metric):
         title = published.TITLES[result.published_column or ""]
         line += f"{title} {theirs!s:<22}{result.verdict(metric) or ''}"

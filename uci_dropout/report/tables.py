@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from uci_dropout.distributions.metrics import LABELS
+from uci_dropout.distributions.metrics import METRICS
 from uci_dropout.report import published
 from uci_dropout.report.formats import RENDERERS, Row, Table, as_csv
 from uci_dropout.report.notes import table_notes
@@ -41,7 +41,9 @@ def results_table(
         found = [experiment.get(dataset) for experiment in experiments.values()]
         return [label, *(str(each.fits) if each else "" for each in found), *[""] * len(columns)]
 
-    panels = {LABELS[metric]: [row(dataset, metric) for dataset in datasets] for metric in metrics}
+    panels = {
+        METRICS[metric].label: [row(dataset, metric) for dataset in datasets] for metric in metrics
+    }
     if len({tuple(fits("", dataset)) for dataset in datasets}) == 1:
         panels["budget"] = [fits("fits per split", datasets[0])]
     else:

@@ -1,81 +1,81 @@
-"""Bayesian optimisation of log dropout and log tau, within each training set."""
+"""Bayesian optimisation within each training set, with continuous axes on a log scale."""
 
 import math
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any
 
 from uci_dropout._base.seeds import Stream, words
-from uci_dropout.methods.dropout import Evaluate
-from uci_dropout.methods.method import Choice, TrainingSet, Trial
-from uci_dropout.models.features import Scaling
-from uci_dropout.search.grid import listed_edges
-from uci_dropout.search.optimizers import OptimizerSpace
+from uci_dropout.errors import InputError
+from uci_dropout.search.rows import TrainingSet
+from uci_dropout.search.space import Candidate, Choice, Evaluate, Space, Trial, listed_edges
 
-DROPOUT_RANGE = (0.001, 0.3)
-TAU_TIMES_VARIANCE = (0.5, 1e5)  # noise from 1.4 to 0.003 of the target's deviation
 RANDOM_TRIALS = 4  # before the Gaussian process takes over
 WORST_GAIN = -1e6  # what a diverged fit counts as
 EDGE = 0.02  # of a range's logarithmic width
 
-Bounds = tuple[float, float]
+_ONE_AT_A_TIME = threading.Lock()  # `_optuna` changes settings of the whole process
 
 
 @dataclass(frozen=True)
 class BayesOpt:
-    dropouts: Bounds
-    taus: Bounds | None  # None: from the variance of each set's target
-    optimizers: OptimizerSpace
     trials: int
 
-    def describe(self) -> dict[str, Any]:
-        ranges = {"dropout": self.dropouts, "tau": self.taus}
-        return {"search": "bayesopt", **ranges, "trials": self.trials}
+    @property
+    def text(self) -> str:
+        return f"{self.trials} trials of Bayesian optimisation"
 
-    def rounds(self) -> list[int]:
-        return [1] * self.trials
+    def preview(self, space: Space) -> list[list[Choice]]:
+        _ranges(space)
+        return [[candidate.choice] for candidate in islice(cycle(space.grid()), self.trials)]
 
-    def first_choice(self) -> Choice:
-        return {"dropout": self.dropouts[0], "tau": 1.0, **self.optimizers.combinations()[0]}
-
-    def run(self, sets: Sequence[TrainingSet], evaluate: Evaluate) -> list[list[Trial]]:
+    def run(
+        self, spaces: Sequence[Space], sets: Sequence[TrainingSet], evaluate: Evaluate
+    ) -> list[list[Trial]]:
         studies = list(map(_new_study, sets))
         history: list[list[Trial]] = [[] for _ in sets]
         for number in range(self.trials):
             with _optuna():
-                choices = list(map(self._propose, studies, sets))
-            results = evaluate([[(number, choice)] for choice in choices])
+                choices = list(map(_propose, studies, spaces))
+            results = evaluate([[Candidate(number, choice)] for choice in choices])
             with _optuna():
                 for i, (trial,) in enumerate(results):
-                    studies[i].tell(number, _objective(trial.ll, sets[i]))
+                    studies[i].tell(number, _objective(trial.merit, sets[i]))
                     history[i].append(trial)
         return history
 
-    def _propose(self, study: Any, training: TrainingSet) -> Choice:
-        proposal = study.ask()
-        choice = {
-            name: low if low == high else proposal.suggest_float(name, low, high, log=True)
-            for name, (low, high) in self._bounds(training).items()
-        }
-        for name, values in self.optimizers.axes.items():
-            choice[name] = values[proposal.suggest_categorical(name, range(len(values)))]
-        return choice
-
-    def _bounds(self, training: TrainingSet) -> dict[str, Bounds]:
-        variance = float(Scaling.of(training.y).spread) ** 2
-        low, high = TAU_TIMES_VARIANCE
-        return {"dropout": self.dropouts, "tau": self.taus or (low / variance, high / variance)}
-
-    def edges(self, training: TrainingSet, trials: Sequence[Trial], chosen: Choice) -> list[str]:
-        edges = []
-        for name, (low, high) in self._bounds(training).items():
+    def edges(self, space: Space, trials: Sequence[Trial], chosen: Choice) -> list[str]:
+        edges, ranges = [], _ranges(space)
+        for name, (low, high) in ranges.items():
             if low < high:
                 place = math.log(chosen[name] / low) / math.log(high / low)
                 if not EDGE <= place <= 1 - EDGE:
                     edges.append(f"{'smallest' if place < EDGE else 'largest'} {name}")
-        return edges + listed_edges(self.optimizers.axes, chosen)
+        listed = {name: values for name, values in space.every_axis.items() if name not in ranges}
+        return edges + listed_edges(listed, chosen)
+
+
+def _ranges(space: Space) -> dict[str, tuple[float, float]]:
+    ranges = {name: (min(space.axes[name]), max(space.axes[name])) for name in space.continuous}
+    for name, (low, high) in ranges.items():
+        if low == 0 < high:
+            raise InputError(f"bayesopt searches log {name}, so its range cannot start at 0")
+    return ranges
+
+
+def _propose(study: Any, space: Space) -> Choice:
+    proposal, ranges, choice = study.ask(), _ranges(space), {}
+    for name, values in space.every_axis.items():
+        if name in ranges:
+            low, high = ranges[name]
+            choice[name] = low if low == high else proposal.suggest_float(name, low, high, log=True)
+        else:
+            choice[name] = values[proposal.suggest_categorical(name, range(len(values)))]
+    return choice
 
 
 def _new_study(training: TrainingSet) -> Any:
@@ -88,10 +88,10 @@ def _new_study(training: TrainingSet) -> Any:
 def _objective(ll: float, training: TrainingSet) -> float:
     """The gain over one Gaussian for all rows, with losses on a log scale.
 
-    Too high a tau scores in the minus thousands, which would flatten everything else that the
+    Too little noise scores in the minus thousands, which would flatten everything else that the
     Gaussian process sees. The order of trials is unchanged.
     """
-    constant_ll = -math.log(float(Scaling.of(training.y).spread) * math.sqrt(2 * math.pi * math.e))
+    constant_ll = -math.log(float(training.y_scaling.spread) * math.sqrt(2 * math.pi * math.e))
     gain = max(ll - constant_ll, WORST_GAIN)
     return gain if gain > 0 else -math.log1p(-gain)
 
@@ -103,7 +103,7 @@ def _optuna() -> Iterator[Any]:
 
     from uci_dropout._base.threads import single_threaded
 
-    with single_threaded(), warnings.catch_warnings():
+    with _ONE_AT_A_TIME, single_threaded(), warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.ERROR)

@@ -1,4 +1,4 @@
-"""Held-out rows of a training set, and what is chosen on them: noise scales and members."""
+"""What is chosen on held-out rows beside the candidate: noise scales, and an ensemble's members."""
 
 import math
 from collections.abc import Sequence
@@ -6,29 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from uci_dropout._base.seeds import Seed, Stream, generator
-from uci_dropout.distributions.mixture import Mixture, stack_rows
-from uci_dropout.engines.contract import Engine
-from uci_dropout.models.model import Predictor
+from uci_dropout.distributions.mixture import Mixture
 
-FOLDS = 5
-ENOUGH_ROWS = 1000  # folds beyond those that hold out this many are not trained
-MOST_ROWS = 5000
 FACTOR_RANGE = (1e-5, 1e3)
-
-
-def folds(rows: int, seed: Seed) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The rows to fit and to hold out, at random since a user's rows may be sorted."""
-    order = generator(seed, Stream.FOLDS).permutation(rows)
-    size = min(max(1, rows // FOLDS), MOST_ROWS)
-    starts = range(0, size * min(FOLDS, rows, math.ceil(ENOUGH_ROWS / size)), size)
-    return [(np.delete(order, slice(i, i + size)), order[i : i + size]) for i in starts]
-
-
-def predict_folds(parts: Sequence[tuple[Predictor, np.ndarray]], engine: Engine) -> Mixture:
-    """Each fold's model on its own held-out rows, end to end."""
-    with np.errstate(all="ignore"):
-        return stack_rows([block for model, x in parts for block in model.predict(x, engine)])
 
 
 def rescaled(mixture: Mixture, factor: float, floor: float) -> Mixture:

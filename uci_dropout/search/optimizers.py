@@ -3,14 +3,9 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
-from itertools import product
 from typing import Any
 
-import numpy as np
-
-from uci_dropout._usercode.digest import of_code
-from uci_dropout._usercode.loading import load_object, name_of
+from uci_dropout._usercode.loading import Origin, load_object, name_of, plain
 from uci_dropout.engines.contract import SWARM, Engine, FitSpec, Optimizer
 from uci_dropout.errors import (
     InputError,
@@ -23,6 +18,7 @@ from uci_dropout.errors import (
 from uci_dropout.execution.workers import Needs
 from uci_dropout.rules import RULES, Rule
 from uci_dropout.rules.schedules import Schedule
+from uci_dropout.search.space import combinations
 
 log = logging.getLogger(__name__)
 
@@ -37,28 +33,21 @@ class OptimizerSpace:
         optimizer: Any = "adam",
         options: Mapping[str, Any] | None = None,
         lr: Any = None,
-        schedule: Schedule | None = None,
         layer_lr_scale: Any = None,
     ) -> None:
         self.name = name_of(optimizer)
         self.algorithm = _find(optimizer)
-        self.schedule = schedule or Schedule()
         self.scales = None if layer_lr_scale is None else _scales(layer_lr_scale)
         self.axes = _axes(self.algorithm, options or {}, lr)
         if isinstance(self.algorithm, Rule):
-            for combination in self.combinations():
+            for combination in combinations(self.axes):
                 self.algorithm.check(combination)
+        own = () if self._is_builtin else (Origin.of(optimizer, self.algorithm, self.axes),)
+        self.needs = Needs(holds_gil=not isinstance(self.algorithm, Rule), users_code=own)
 
-    def combinations(self) -> list[dict[str, Any]]:
-        return [dict(zip(self.axes, each, strict=True)) for each in product(*self.axes.values())]
-
-    def build(self, options: Mapping[str, Any]) -> Optimizer:
-        return Optimizer(self.algorithm, options, self.schedule, self.scales)
-
-    @cached_property
-    def needs(self) -> Needs:
-        code = None if self._is_builtin else of_code((self.algorithm, self.axes))
-        return Needs(holds_gil=not isinstance(self.algorithm, Rule), users_code=code)
+    def build(self, choice: Mapping[str, Any], schedule: Schedule) -> Optimizer:
+        options = {name: choice[name] for name in self.axes}
+        return Optimizer(self.algorithm, options, schedule, self.scales)
 
     def require_network(self, layers: int, activation: str) -> None:
         if self.scales is not None and len(self.scales) != layers:
@@ -68,20 +57,21 @@ class OptimizerSpace:
 
             if self.scales is not None:
                 raise InputError("the swarm has one step for all layers, so no layer-lr-scale")
-            for options in self.combinations():
+            for options in combinations(self.axes):
                 Swarm.of(options, activation)
-        elif activation == "step":
-            log.warning("Step units have no gradient, so %s trains only the last layer.", self.name)
 
     def dry_run(self, fit: FitSpec, engine: Engine) -> None:
         """Compile for `fit`, and take a step under each combination of a user's own optimizer."""
-        brief = replace(fit, x=fit.x[:2], y=fit.y[:2], epochs=1)
+        brief = fit.briefly()
+        if fit.network.activation == "step" and self.algorithm != SWARM:
+            log.warning("Step units have no gradient, so %s trains only the last layer.", self.name)
         if self._is_builtin:
             engine.prepare(brief)
             return
-        for options in self.combinations():
+        self.needs.users_code[0].activate()
+        for options in combinations(self.axes):
             with blaming(f"optimizer {self.name}"):
-                engine.prepare(replace(brief, optimizer=self.build(options)))
+                engine.prepare(replace(brief, optimizer=replace(fit.optimizer, options=options)))
 
     @property
     def _is_builtin(self) -> bool:
@@ -90,10 +80,8 @@ class OptimizerSpace:
     def describe(self) -> dict[str, Any]:
         return {
             "optimizer": self.name,
-            "optimizer_code": self.needs.users_code,
+            "optimizer_code": next((each.digest for each in self.needs.users_code), None),
             "optimizer_args": {name: plain(values) for name, values in self.axes.items()},
-            "schedule": self.schedule.name,
-            "warmup": float(self.schedule.warmup),
             "layer_lr_scale": self.scales,
         }
 
@@ -104,6 +92,8 @@ def _scales(values: Any) -> tuple[float, ...]:
 
 def _axes(algorithm: Any, options: Mapping[str, Any], lr: Any) -> dict[str, list[Any]]:
     """The values to try for each option, the learning rate among them."""
+    if not isinstance(options, Mapping):
+        raise InputError("give the optimizer's options one by one, as --optimizer-arg KEY=A,B")
     axes = {name: each if isinstance(each, list) else [each] for name, each in options.items()}
     if lr is not None:
         if "lr" in axes:
@@ -116,18 +106,7 @@ def _axes(algorithm: Any, options: Mapping[str, Any], lr: Any) -> dict[str, list
     for name, values in axes.items():
         if not values:
             raise InputError(f"optimizer option {name} has no values")
-        if name in ("dropout", "tau"):
-            raise InputError(f"an optimizer's option cannot be called {name}; fix it in a factory")
     return dict(sorted(axes.items()))
-
-
-def plain(value: object) -> object:
-    """An option's value as JSON can hold it."""
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, np.generic):
-        return value.item()
-    return value if isinstance(value, str | int | float | None) else name_of(value)
 
 
 def _find(optimizer: Any) -> Any:

@@ -1,214 +1,168 @@
-"""Models chosen on held-out rows, for data with no protocol of its own.
+"""The search itself: validate candidates on held-out rows, then fit the best on all rows.
 
-A design offers candidates. Each is cross-validated, and its noise is scaled to fit the held-out
-rows. The members are then picked among the candidates and trained on all rows. With one member
-that is a plain search; with several it is an ensemble.
+With one member that is a plain search. With several, they are picked among the candidates and
+make an ensemble.
 """
 
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from uci_dropout._base.seeds import Seed, Stage
-from uci_dropout.distributions.metrics import rms
-from uci_dropout.distributions.mixture import Mixture
-from uci_dropout.engines.contract import Engine, FitSpec, Tick
-from uci_dropout.execution.jobs import FittedModel, Job
-from uci_dropout.execution.workers import Needs, Task, Workers
-from uci_dropout.methods.method import Choice, SearchResult, TrainingSet, Trial
-from uci_dropout.models.features import Scaling, View
-from uci_dropout.models.model import Blueprint
-from uci_dropout.search import calibration as validation
-from uci_dropout.search.optimizers import OptimizerSpace
+from uci_dropout.execution.jobs import FittedModel, Job, Task
+from uci_dropout.execution.workers import Workers
+from uci_dropout.models.model import Predictor
+from uci_dropout.search import calibration
+from uci_dropout.search.procedure import Procedure
+from uci_dropout.search.rows import Subset, TrainingSet
+from uci_dropout.search.space import Candidate, Choice, Space, Trial
+from uci_dropout.search.validation import validate
 
 log = logging.getLogger(__name__)
 
-SMALLEST_SCALE = 1e-5  # of the target's deviation: near where float32 ends
 # Members trained on all rows err less than those that were validated, unless those missed only a
 # tenth of the rows. Set on outside data.
 ENSEMBLE_GAIN = 0.88
 
 
+class Learner(Protocol):
+    """All that a search knows of a method."""
+
+    @property
+    def procedure(self) -> Procedure: ...
+
+    def space(self, training: TrainingSet) -> Space: ...
+
+    def choose(self, choice: Choice) -> Self:
+        """The same method, with one value for each axis of its space."""
+
+    def job(self, rows: Subset, seed: Seed) -> Job:
+        """How to fit it on some rows, once it has been chosen."""
+
+
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class SearchResult:
+    model: Predictor | None  # None if it diverged
+    trials: Sequence[Trial]
+    chosen: Choice = field(default_factory=dict)
+    losses: np.ndarray = field(default_factory=lambda: np.empty(0))
+    edges: Sequence[str] = ()  # where the choice touches the bounds of the search
+
+
+def preview(learner: Learner, training: TrainingSet) -> list[list[Job]]:
+    """Jobs like those that one set needs, round by round. The winners count as the longest."""
+    study, procedure = _Study(learner, training), learner.procedure
+    rounds = procedure.strategy.preview(study.space) if study.folds else []
+    searches = [
+        [job for choice in choices for job in study.validation_jobs(Candidate(0, choice))]
+        for choices in rounds
+    ]
+    refits = [study.refit_job(each.choice, 0) for each in study.space.grid()]
+    return [*searches, [max(refits, key=lambda job: job.work)] * procedure.members]
+
+
+def search(learner: Learner, sets: Sequence[TrainingSet], workers: Workers) -> list[SearchResult]:
+    """A model for each set. All sets move in step, so that their fits can run together."""
+    studies = [_Study(learner, training) for training in sets]
+    trials: list[list[Trial]] = [[] for _ in sets]
+    if studies[0].folds:
+        spaces, evaluate = [study.space for study in studies], partial(_evaluate, studies, workers)
+        trials = learner.procedure.strategy.run(spaces, sets, evaluate)
+    winners = list(map(_Study.winners, studies, trials))
+    refits = [
+        [study.refit_job(choice, member) for member, (choice, _) in enumerate(members)]
+        for study, members in zip(studies, winners, strict=True)
+    ]
+    return list(map(_Study.result, studies, trials, winners, workers.train(refits)))
+
+
+def _evaluate(
+    studies: Sequence["_Study"], workers: Workers, candidates: Sequence[Sequence[Candidate]]
+) -> list[list[Trial]]:
+    entries = [
+        (study, each) for study, own in zip(studies, candidates, strict=True) for each in own
+    ]
+    fitted = workers.train([study.validation_jobs(each) for study, each in entries])
+    tasks = [
+        study.validation(candidate, models)
+        for (study, candidate), models in zip(entries, fitted, strict=True)
+    ]
+    trials = iter(workers.run(tasks))
+    return [[next(trials) for _ in own] for own in candidates]
+
+
+class _Winner(NamedTuple):
     choice: Choice
-    inputs: Scaling | View
-    fit: FitSpec  # on all of the set's rows
-    noise: float | None = None  # None: fitted on held-out rows
+    noise: float  # the factor on it
 
 
-class Design(Protocol):
-    @property
-    def members(self) -> int: ...
+class _Study:
+    """One training set's way through the search."""
 
-    @property
-    def passes(self) -> int: ...
+    def __init__(self, learner: Learner, training: TrainingSet) -> None:
+        self.learner, self.procedure, self.training = learner, learner.procedure, training
+        self.space, self.all_rows = learner.space(training), training[:]
+        has_something_to_learn = self.space.searched or self.procedure.fits_noise
+        self.folds = self.procedure.validation.folds(training) if has_something_to_learn else []
+        self.held_y = np.concatenate([[], *(fold.held.y for fold in self.folds)])
 
-    @property
-    def optimizers(self) -> OptimizerSpace: ...
+    def validation_jobs(self, candidate: Candidate) -> list[Job]:
+        chosen, seed = self.learner.choose(candidate.choice), self._seed(candidate)
+        return [chosen.job(fold.fitted, (*seed, *fold.place)) for fold in self.folds]
 
-    def describe(self) -> dict[str, Any]: ...
+    def refit_job(self, choice: Choice, member: int) -> Job:
+        seed = (*self.training.seed, Stage.REFIT, member)
+        return self.learner.choose(choice).job(self.all_rows, seed)
 
-    def candidates(self, training: TrainingSet, y_scaling: Scaling) -> list[Candidate]: ...
+    def _seed(self, candidate: Candidate) -> Seed:
+        return (*self.training.seed, Stage.SEARCH, candidate.number)
 
+    def validation(self, candidate: Candidate, fitted: Sequence[FittedModel]) -> Task[Trial]:
+        """The work of scoring a candidate's models, one for each fold."""
+        parts = [(each.model, fold.held.x) for each, fold in zip(fitted, self.folds, strict=True)]
+        untried = Trial(candidate.choice, fitted[0].losses)
+        return partial(validate, untried, parts, self.held_y, self._seed(candidate), self.procedure)
 
-@dataclass(frozen=True, eq=False)
-class _Validated:
-    candidate: Candidate
-    outcome: FittedModel
-    noise: float
-    mixture: Mixture | None  # of the held-out rows, with that noise; None if it diverged
-
-
-_Verdict = tuple[float, Mixture, dict[str, float]] | None  # a noise, its mixture and the scores
-
-
-class _Contest:
-    """One training set's way through the selection."""
-
-    def __init__(self, design: Design, training: TrainingSet) -> None:
-        self.design, self.training, self.y_scaling = design, training, Scaling.of(training.y)
-        self.candidates = design.candidates(training, self.y_scaling)
-        is_settled = len(self.candidates) == 1 and self.candidates[0].noise is not None
-        self.folds = [] if is_settled else validation.folds(len(training.y), training.seed)
-        self.floor = self.candidates[0].fit.scale_floor or SMALLEST_SCALE
-
-    def search_jobs(self) -> list[list[Job]]:
-        """For each candidate, a job for each fold."""
-        y = self.candidates[0].fit.y
-        views = {id(each.fit.x): each.fit.x for each in self.candidates}
-        data = {key: [(x[rows], y[rows]) for rows, _ in self.folds] for key, x in views.items()}
-        return [
-            [
-                self.job(each, 1.0, (Stage.SEARCH, number, fold), x=x, y=y)
-                for fold, (x, y) in enumerate(data[id(each.fit.x)])
-            ]
-            for number, each in enumerate(self.candidates)
-        ]
-
-    def job(self, candidate: Candidate, noise: float, place: Seed, **rows: Any) -> Job:
-        fit = replace(candidate.fit, seed=(*self.training.seed, *place), **rows)
-        return Job(fit, Blueprint(candidate.inputs, self.y_scaling, noise, self.design.passes))
-
-    @property
-    def held_y(self) -> np.ndarray:
-        return np.concatenate([self.training.y[held] for _, held in self.folds])
-
-    def check(self, candidate: Candidate, outcomes: Sequence[FittedModel]) -> Task[_Verdict]:
-        """The work of scoring a candidate's folds."""
-        models = [outcome.model for outcome in outcomes]
-        parts = list(zip(models, (self.training.x[held] for _, held in self.folds), strict=True))
-        return partial(_validate, parts, self.held_y, candidate.noise, self.floor)
-
-    def refit_jobs(self, validated: Sequence[_Validated]) -> list[tuple[Candidate, Job]]:
+    def winners(self, trials: Sequence[Trial]) -> list[_Winner]:
+        """One for each member."""
         if not self.folds:
-            picked = [(self.candidates[0], self.candidates[0].noise or 1.0)]
-        else:
-            picked = self._pick([each for each in validated if each.mixture])
-        return [
-            (each, self.job(each, noise, (Stage.REFIT, member)))
-            for member, (each, noise) in enumerate(picked)
-        ]
-
-    def _pick(self, usable: Sequence[_Validated]) -> list[tuple[Candidate, float]]:
-        mixtures, y = [each.mixture for each in usable if each.mixture], self.held_y
-        if not mixtures:
-            return []
-        log_densities = np.array([each.log_density(y) for each in mixtures])
-        picked = validation.pick_members(log_densities, self.design.members)
-        factor = 1.0
-        if len(picked) > 1 and usable[0].candidate.noise is None:
+            return [_Winner(self.space.grid()[0].choice, 1.0)] * self.procedure.members
+        usable = [trial for trial in trials if trial.scores]
+        if self.procedure.members == 1 or not usable:
+            best = sorted(usable, key=lambda trial: -trial.merit)[:1]
+            return [_Winner(trial.choice, trial.noise) for trial in best]
+        mixtures, y = [trial.held_out for trial in usable if trial.held_out], self.held_y
+        log_densities = np.array([mixture.log_density(y) for mixture in mixtures])
+        picked, factor = calibration.pick_members(log_densities, self.procedure.members), 1.0
+        if self.procedure.fits_noise:
             # Members that disagree widen the mixture, so their own noise can shrink.
-            together = validation.blend([mixtures[i] for i in picked])
-            factor = validation.calibrate(together, y, self.floor)
-            if len(self.folds[0][1]) > len(self.training.y) / 10:
+            together = calibration.blend([mixtures[i] for i in picked])
+            factor = calibration.calibrate(together, y, usable[0].floor)
+            if len(self.folds[0].held.y) > len(self.training.y) / 10:
                 factor *= ENSEMBLE_GAIN
-        return [(usable[i].candidate, usable[i].noise * factor) for i in picked]
+        return [_Winner(usable[i].choice, usable[i].noise * factor) for i in picked]
 
-
-def _validate(
-    parts: Sequence[tuple[Any, np.ndarray]],
-    y: np.ndarray,
-    noise: float | None,
-    floor: float,
-    engine: Engine,
-    tick: Tick,
-) -> _Verdict:
-    if not all(model for model, _ in parts):
-        return None
-    mixture = validation.predict_folds(parts, engine)
-    with np.errstate(all="ignore"):
-        noise = noise or validation.calibrate(mixture, y, floor)
-        mixture = validation.rescaled(mixture, noise, floor)
-        scores = {"ll": float(mixture.log_density(y).mean()), "rmse": rms(mixture.mean() - y)}
-    return (noise, mixture, scores) if np.isfinite(list(scores.values())).all() else None
-
-
-@dataclass(frozen=True)
-class Selected:
-    design: Design
-
-    @property
-    def needs(self) -> Needs:
-        return self.design.optimizers.needs
-
-    def describe(self) -> dict[str, Any]:
-        return self.design.describe()
-
-    def rounds(self, training: TrainingSet) -> list[tuple[FitSpec, int]]:
-        """The members are not known yet, so they count as the longest candidate."""
-        contest = _Contest(self.design, training)
-        searches = [(jobs[0].fit, len(jobs)) for jobs in contest.search_jobs() if jobs]
-        longest = max((each.fit for each in contest.candidates), key=lambda fit: fit.work)
-        return [*searches, (longest, self.design.members)]
-
-    def dry_run(self, training: TrainingSet, engine: Engine) -> None:
-        first, *_ = _Contest(self.design, training[:20]).candidates
-        self.design.optimizers.dry_run(first.fit, engine)
-
-    def fit(self, sets: Sequence[TrainingSet], workers: Workers) -> list[SearchResult]:
-        contests = [_Contest(self.design, training) for training in sets]
-        validated = self._search(contests, workers)
-        refits = list(map(_Contest.refit_jobs, contests, validated))
-        trained = workers.train_lists([[job for _, job in each] for each in refits])
-        return [
-            _selection([candidate for candidate, _ in picked], outcomes, tried)
-            for picked, outcomes, tried in zip(refits, trained, validated, strict=True)
-        ]
-
-    def _search(self, contests: Sequence[_Contest], workers: Workers) -> list[list[_Validated]]:
-        searching = [contest for contest in contests if contest.folds]
-        entries = [(contest, each) for contest in searching for each in contest.candidates]
-        jobs = [each for contest in searching for each in contest.search_jobs()]
-        trained = list(zip(entries, workers.train_lists(jobs), strict=True))
-        verdicts = workers.run([contest.check(each, folds) for (contest, each), folds in trained])
-        found: dict[_Contest, list[_Validated]] = {contest: [] for contest in contests}
-        for ((contest, candidate), (first, *_)), verdict in zip(trained, verdicts, strict=True):
-            noise, mixture, scores = verdict or (1.0, None, {})
-            outcome = FittedModel(first.model if verdict else None, first.losses, scores)
-            found[contest].append(_Validated(candidate, outcome, noise, mixture))
-        return list(found.values())
-
-
-def _selection(
-    members: Sequence[Candidate], outcomes: Sequence[FittedModel], validated: Sequence[_Validated]
-) -> SearchResult:
-    trials = [Trial(each.candidate.choice, each.outcome) for each in validated]
-    survivors = [pair for pair in zip(members, outcomes, strict=True) if pair[1].model]
-    if len(survivors) <= len(members) / 2:
-        return SearchResult(None, trials=trials)
-    models = [outcome.model for outcome in outcomes if outcome.model]
-    model = replace(models[0], members=tuple(member for each in models for member in each.members))
-    candidate, outcome = survivors[0]
-    if len(members) == 1:
-        return SearchResult(model, candidate.choice, outcome.losses, trials)
-    chosen = dict(Counter(each.choice["regime"] for each, _ in survivors))
-    if lost := len(members) - len(survivors):
-        log.warning("%d of an ensemble's %d members diverged.", lost, len(members))
-        chosen["diverged members"] = lost
-    return SearchResult(model, chosen, outcome.losses, trials)
+    def result(
+        self, trials: Sequence[Trial], winners: Sequence[_Winner], fitted: Sequence[FittedModel]
+    ) -> SearchResult:
+        survivors = [pair for pair in zip(winners, fitted, strict=True) if pair[1].model]
+        if len(survivors) <= len(winners) / 2:
+            return SearchResult(None, trials)
+        models: list[Any] = [each.model for _, each in survivors]
+        if self.procedure.fits_noise:
+            noises = (winner.noise for winner, _ in survivors)
+            models = [model.with_noise(noise) for model, noise in zip(models, noises, strict=True)]
+        (choice, _), first = survivors[0]
+        if len(winners) == 1:
+            edges = self.procedure.strategy.edges(self.space, trials, choice) if trials else []
+            return SearchResult(models[0], trials, choice, first.losses, edges)
+        counts = Counter(", ".join(map(str, winner.choice.values())) for winner, _ in survivors)
+        if lost := len(winners) - len(survivors):
+            log.warning("%d of an ensemble's %d members diverged.", lost, len(winners))
+            counts["diverged members"] = lost
+        return SearchResult(models[0].joined(models[1:]), trials, dict(counts), first.losses)

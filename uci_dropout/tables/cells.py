@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from uci_dropout.datasets.dataset import LARGEST_VALUE, OUT_OF_RANGE
+from uci_dropout.errors import LARGEST_VALUE, OUT_OF_RANGE
 from uci_dropout.tables.sheet import EMPTY, Sheet, key, map_distinct
 
 

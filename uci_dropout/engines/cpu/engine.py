@@ -8,6 +8,7 @@ import numpy as np
 from uci_dropout._base.seeds import Seed
 from uci_dropout.engines.contract import Evaluation, FitSpec, Sampler, Tick, TrainedWeights, ignore
 from uci_dropout.engines.cpu import training
+from uci_dropout.engines.cpu.forward import forward
 from uci_dropout.engines.cpu.gradient import draw, evaluate_cloud, new_batches
 from uci_dropout.engines.cpu.jit import announcing_compilation
 from uci_dropout.engines.cpu.sampling import FusedSampler
@@ -28,6 +29,12 @@ class FusedEngine:
 
     def train(self, fits: Sequence[FitSpec], tick: Tick) -> list[TrainedWeights]:
         return [_train(fit, tick) for fit in fits]
+
+    def objective(self, fit: FitSpec) -> "FusedObjective":
+        return FusedObjective(fit)
+
+    def forward(self, network: Network, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+        return forward(network, weights, x)
 
     def sampler(self, network: Network, weights: np.ndarray, passes: int, seed: Seed) -> Sampler:
         return FusedSampler(network, weights, passes, seed)

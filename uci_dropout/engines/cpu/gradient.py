@@ -32,6 +32,7 @@ from uci_dropout.engines.cpu.workspace import (
     run_layers,
     take_rows,
 )
+from uci_dropout.engines.likelihoods import MixtureDensity
 
 
 class Batches(NamedTuple):
@@ -50,14 +51,15 @@ class Batches(NamedTuple):
 def new_batches(fit: FitSpec) -> tuple[Net, Batches]:
     table = new_table(fit.x, fit.y)
     size = min(fit.batch_size, len(table))
-    net = new_net(fit.network, fit.network.initial_weights(fit.seed), table.shape[1], padded(size))
+    net = new_net(fit.network, fit.starting_weights(), table.shape[1], padded(size))
+    mixture = fit.likelihood if isinstance(fit.likelihood, MixtureDensity) else None
     return net, Batches(
         table=table,
         order=np.pad(np.arange(len(table), dtype=np.uint32), (0, NARROW)),
         size=size,
         penalty=float(fit.penalty),
-        scale_floor=math.nan if fit.scale_floor is None else float(fit.scale_floor),
-        weigh_by_scale=fit.weigh_by_scale,
+        scale_floor=float(mixture.floor) if mixture else math.nan,
+        weigh_by_scale=bool(mixture and mixture.weigh_by_scale),
         gradient=aligned(len(net.theta)),
         by_row=aligned(min(size, CHUNK), padded(max(fit.network.sizes[1:]))),
         shuffler=new_generator(fit.seed, Stream.BATCHES),

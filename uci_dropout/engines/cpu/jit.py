@@ -1,26 +1,30 @@
 """How this engine's functions are compiled and cached, and for which processor."""
 
 import logging
-from pathlib import Path
+from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 from numba.extending import overload
 
-from uci_dropout._base import digests
+from uci_dropout._base import digests, source
 from uci_dropout.portable import Function
 
 log = logging.getLogger(__name__)
 
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_TARGET = cpu_target.target_context.codegen().magic_tuple()
+_FEATURES = _TARGET[2].split(",")
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 REGISTERS = 32 if LANES == 16 or "+neon" in _FEATURES else 16
 
 # Kernels never allocate, so they can do without reference counts and their atomic updates.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
-_SOURCE = digests.of_files([*Path(__file__).parent.glob("*.py"), digests.PACKAGE / "portable.py"])
+_VERSION = digests.of_bytes(
+    part.encode() for part in (source.digest("engines.cpu.engine"), repr(_TARGET))
+)
 
 
 def inline(function: Function) -> Function:
@@ -38,12 +42,32 @@ def kernel(function: Function, variant: str = "", **constants: object) -> Any:
     """Compile an entry point that releases the GIL, with `constants` among its globals.
 
     numba's disk cache only notices edits to the entry point's own file. It files code under the
-    function's name, so the name carries a digest of everything else.
+    function's name, so the name carries a digest of everything else. That includes the processor,
+    since two kinds that share a cache could otherwise give their entries the same file.
     """
     scope = {**function.__globals__, **constants} if constants else function.__globals__
     copy = FunctionType(function.__code__, scope)
-    copy.__qualname__ = f"{function.__name__}_{_SOURCE}{variant}"
-    return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(copy)
+    copy.__qualname__ = f"{function.__name__}_{_VERSION}{variant}"
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(copy)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles
+        compiled._cache = _ForgivingCache(copy)
+    return compiled
+
+
+class _ForgivingCache(FunctionCache):
+    """A cache only saves time, so one that is damaged or full must not stop a run."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a cut pickle can raise nearly anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, result)
 
 
 def announcing_compilation() -> Any:

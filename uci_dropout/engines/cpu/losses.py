@@ -10,7 +10,7 @@ from uci_dropout.engines.cpu.jit import LANES, inline
 from uci_dropout.engines.cpu.layers import padded
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import collapse, first_lanes, load, store, zeros
-from uci_dropout.engines.network import LOG_LIMIT
+from uci_dropout.engines.likelihoods import LOG_LIMIT
 
 
 @inline
@@ -51,7 +51,7 @@ def _store_if_unclipped(logs: np.ndarray, k: int, row: int, slope: Any) -> None:
 def mixture_loss(
     outputs: np.ndarray, targets: np.ndarray, rows: int, share: float, floor: float, weighted: bool
 ) -> float:
-    """`network.mixture_parts` and `stacked.losses.mixture_loss` are the definition."""
+    """`likelihoods.mixture_parts` and `torch.losses.mixture_loss` are the definition."""
     count = len(outputs) // 3
     means, scales, logits = outputs, outputs[count:], outputs[2 * count :]
     total = zeros(1, LANES)

@@ -29,19 +29,19 @@ def train(fit: FitSpec, tick: Tick) -> TrainedWeights:
     options, rates = np.array(rule.flatten(fit.optimizer.options)), fit.tensor_rates()
     memory, state = np.zeros(rule.memory), aligned(rule.state, len(net.theta))
     random = generator(fit.seed, Stream.NOISE)
-    history = History(fit)
+    history, weights = History(fit), net.theta[: fit.network.size].copy
     stride = int(np.clip(WORK_PER_CALL * fit.steps / fit.work, 1, MOST_STEPS_PER_CALL))
     for steps, factors in fit.segments(stride):
         first, lrs = steps.start, factors[:, None] * rates
         noise = random.standard_normal(lrs.shape)
         losses = np.empty(len(steps))
         take_steps(net, batches, first, fit.batches, options, lrs, noise, memory, state, losses)
-        history.record(steps, losses)
+        history.record(steps, losses, weights)
         if not np.isfinite(losses[-1]):
             tick(fit.steps - first)
             break
         tick(len(steps))
-    return TrainedWeights(net.theta[: fit.network.size].copy(), history.losses)
+    return history.result(weights())
 
 
 @inline

@@ -27,7 +27,7 @@ class TritonEngine(TorchEngine):
     name = "fused"
 
     def train_stack(self, stack: Stack, tick: Tick) -> list[TrainedWeights]:
-        stepper = Stepper(stack)
+        stepper, launched = Stepper(stack), None
         features, units, _ = stack.first.network.sizes
         for steps in stack.segments(_shuffle):
             train_kernel[(len(stack.fits),)](
@@ -63,8 +63,10 @@ class TritonEngine(TorchEngine):
                 num_warps=max(4, _tile(units) // 16),
                 num_stages=1,
             )
-            if self.on_gpu:  # so that progress is true and Ctrl-C finds no queue
-                torch.cuda.current_stream().synchronize()
+            if self.on_gpu:  # one launch waits its turn: the GPU stays busy, and Ctrl-C is prompt
+                earlier, launched = launched, torch.cuda.current_stream().record_event()
+                if earlier:
+                    earlier.synchronize()
             tick(len(steps) * len(stack.fits))
         return stepper.results()
 

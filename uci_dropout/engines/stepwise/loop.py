@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from uci_dropout.engines.contract import FitSpec, History, Objective, Tick
+from uci_dropout.engines.contract import FitSpec, History, Objective, Tick, TrainedWeights
 
 STEPS_PER_CHECK = 50
 
@@ -13,10 +13,11 @@ def run_steps(
     fit: FitSpec,
     objective: Objective,
     take_step: Callable[[int, float], float],
+    weights: Callable[[], np.ndarray],
     tick: Tick,
     has_diverged: Callable[[], bool] = lambda: False,
-) -> np.ndarray:
-    """Each epoch's loss. `take_step` turns a step's number and its rate's multiplier into one."""
+) -> TrainedWeights:
+    """`take_step` is given a step's number and its rate's multiplier, and returns its loss."""
     history = History(fit)
     for steps, factors in fit.segments(STEPS_PER_CHECK):
         losses = []
@@ -27,5 +28,5 @@ def run_steps(
         if not np.isfinite(losses[-1]) or has_diverged():
             tick(fit.steps - steps.stop)
             break
-        history.record(steps, np.array(losses))
-    return history.losses
+        history.record(steps, np.array(losses), weights)
+    return history.result(weights())

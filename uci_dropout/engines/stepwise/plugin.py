@@ -13,20 +13,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from uci_dropout._base.seeds import seeding_globals
-from uci_dropout._base.threads import single_threaded
+from uci_dropout._usercode.seeding import seeding_globals
 from uci_dropout.engines.contract import FitSpec, Objective, Optimizer, Tick, TrainedWeights
 from uci_dropout.engines.stepwise.loop import run_steps
 from uci_dropout.errors import InputError
 
 
 def train(fit: FitSpec, objective: Objective, tick: Tick) -> TrainedWeights:
-    with single_threaded(), seeding_globals(fit.seed), torch.enable_grad():
+    with seeding_globals(fit.seed), torch.enable_grad():
         return _train(fit, objective, tick)
 
 
 def _train(fit: FitSpec, objective: Objective, tick: Tick) -> TrainedWeights:
-    theta = fit.network.initial_weights(fit.seed)
+    theta = fit.starting_weights()
     gradient, loss, evaluated_at = np.empty_like(theta), np.empty(1), b""
     views = [tensor.T for tensor in fit.network.tensors(theta)]
     slopes = [tensor.T for tensor in fit.network.tensors(gradient)]
@@ -59,11 +58,14 @@ def _train(fit: FitSpec, objective: Objective, tick: Tick) -> TrainedWeights:
         optimizer.step(closure)
         return before
 
+    def weights() -> np.ndarray:
+        _switch(optimizer, "eval")
+        publish()
+        _switch(optimizer, "train")
+        return theta.copy()
+
     _switch(optimizer, "train")
-    losses = run_steps(fit, objective, take_step, tick)
-    _switch(optimizer, "eval")
-    publish()
-    return TrainedWeights(theta, losses)
+    return run_steps(fit, objective, take_step, weights, tick)
 
 
 def _instantiate(settings: Optimizer, parameters: list[torch.nn.Parameter]) -> Any:

@@ -75,7 +75,7 @@ def _train(fit: FitSpec, swarm: Swarm, objective: Objective, tick: Tick) -> Trai
         values, gradients = objective.evaluate(x, motion.needs_gradients)
         return motion.survey(Cloud(x, values, gradients, x[values.argmin()]), epoch)
 
-    x = last = scatter(fit.network.initial_weights(fit.seed))
+    x = last = scatter(fit.starting_weights())
     start, scheme = variance(x), motion.new_scheme()
 
     def take_step(step: int, factor: float) -> float:
@@ -91,5 +91,4 @@ def _train(fit: FitSpec, swarm: Swarm, objective: Objective, tick: Tick) -> Trai
         last, x = x, scheme.move(x, now, before, factor)
         return now.values.mean()
 
-    losses = run_steps(fit, objective, take_step, tick, lambda: has_diverged(x, start))
-    return TrainedWeights(x, losses)
+    return run_steps(fit, objective, take_step, lambda: x, tick, lambda: has_diverged(x, start))

@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from uci_dropout._base.arrays import Array
 from uci_dropout._base.seeds import Seed, Stream
 from uci_dropout._base.threads import single_threaded
 from uci_dropout.engines.contract import Evaluation, FitSpec, Sampler, Tick, TrainedWeights, ignore
-from uci_dropout.engines.network import Array, Network
+from uci_dropout.engines.likelihoods import MixtureDensity
+from uci_dropout.engines.network import Network
 from uci_dropout.engines.stepwise.dispatch import train_externally
 from uci_dropout.engines.torch.hashing import new_key, threshold
 from uci_dropout.engines.torch.stack import Stack, dropout_masks, forward
@@ -55,6 +57,18 @@ class TorchEngine:
         step = stepper.captured_step() if self.on_gpu and self.capture else stepper.step
         return stepper.run(step, tick)
 
+    def objective(self, fit: FitSpec) -> "TorchObjective":
+        return TorchObjective(Stack([fit], self.device, self.room))
+
+    def forward(self, network: Network, weights: np.ndarray, x: np.ndarray) -> Array:
+        rows, stack = (torch.tensor(each, device=self.device).float() for each in (x, weights))
+        keep_all = [rows.new_ones(1)] * len(network.dropouts)
+        parts = stack.split(max(1, self.room // (len(x) * max(network.sizes))))
+        with self.selected():
+            outputs = [forward(network, network.tensors(part), rows, keep_all) for part in parts]
+        samples = torch.cat(outputs).permute(2, 1, 0).contiguous()
+        return samples.numpy() if self.device == "cpu" else samples
+
     def sampler(self, network: Network, weights: np.ndarray, passes: int, seed: Seed) -> Sampler:
         def place(values: object, dtype: torch.dtype = torch.float32) -> Tensor:
             return torch.tensor(values, dtype=dtype, device=self.device)
@@ -90,7 +104,10 @@ class TorchEngine:
 
 def _stack_key(fit: FitSpec) -> Hashable:
     shape = fit.network.sizes, len(fit.x), fit.epochs, fit.batch_size
-    kind = fit.network.activation, fit.scale_floor is None, fit.weigh_by_scale
+    likelihood = fit.likelihood
+    if isinstance(likelihood, MixtureDensity):
+        likelihood = replace(likelihood, floor=0.0)  # each network may have its own
+    kind = fit.network.activation, likelihood, fit.snapshots
     return *shape, *kind, fit.optimizer.algorithm, fit.optimizer.schedule
 
 

@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor
 
-from uci_dropout.engines.network import mixture_parts
+from uci_dropout.engines.likelihoods import mixture_parts
 
 
 def squared_error(outputs: Tensor, y: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from uci_dropout._base.seeds import Stream
 from uci_dropout.engines.contract import FitSpec
+from uci_dropout.engines.likelihoods import SquaredError
 from uci_dropout.engines.network import Network
 from uci_dropout.engines.torch.hashing import draw, is_kept, new_key, shuffled, threshold
 from uci_dropout.engines.torch.losses import mixture_loss, squared_error
@@ -43,11 +44,12 @@ class Stack:
         distinct = {(id(fit.x), id(fit.y)): fit for fit in fits}
         tables = [np.hstack([fit.x, fit.y]) for fit in distinct.values()]
         sources = [list(distinct).index((id(fit.x), id(fit.y))) for fit in fits]
-        weights = [fit.network.initial_weights(fit.seed) for fit in fits]
+        weights = [fit.starting_weights() for fit in fits]
         self.table, self.sources = self.tensor(tables, np.float32), self.tensor(sources, np.int64)
         self.theta = self.tensor(weights, np.float32)
         self.penalties = self.tensor([fit.penalty for fit in fits], np.float32)
-        self.floors = self.tensor([fit.scale_floor or 0 for fit in fits], np.float32)
+        floors = [getattr(fit.likelihood, "floor", 0) for fit in fits]
+        self.floors = self.tensor(floors, np.float32)
         rates = np.array([fit.network.dropouts for fit in fits])
         self.thresholds = self.tensor(np.vectorize(threshold)(rates), np.int32)
         self.scales = self.tensor(1 / (1 - rates), np.float32)
@@ -97,11 +99,11 @@ class Stack:
     def losses(self, theta: Tensor, batch: Batch) -> Tensor:
         tensors = self.first.network.tensors(theta)
         outputs = forward(self.first.network, tensors, batch.x, batch.masks)
-        if self.first.scale_floor is None:
+        if isinstance(likelihood := self.first.likelihood, SquaredError):
             errors = squared_error(outputs, batch.y)
         else:
             floors = self.floors[:, None, None]
-            errors = mixture_loss(outputs, batch.y, floors, self.first.weigh_by_scale)
+            errors = mixture_loss(outputs, batch.y, floors, likelihood.weigh_by_scale)
         squares = sum(weights.square().sum((1, 2)) for weights in tensors[::2])
         return (errors * batch.shares).sum(-1) + self.penalties * squares
 

@@ -1,7 +1,7 @@
 """An update rule applied to a stack, each network with its own options, statistics and noise."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -48,14 +48,21 @@ class Stepper:
         stack.step += 1
 
     def run(self, step: Callable[[], None], tick: Tick) -> list[TrainedWeights]:
+        snapshot_steps, snapshots = set(self.stack.first.snapshots), []
         for steps in self.stack.segments():
-            for _ in steps:
+            for number in steps:
                 step()
+                if number + 1 in snapshot_steps:
+                    snapshots.append(self.stack.theta.cpu().numpy().copy())
                 tick(len(self.stack.fits))
-        return self.results()
+        return self.results(snapshots)
 
-    def results(self) -> list[TrainedWeights]:
-        return list(map(TrainedWeights, self.stack.theta.cpu().numpy(), self.losses.cpu().numpy()))
+    def results(self, snapshots: Sequence[np.ndarray] = ()) -> list[TrainedWeights]:
+        weights, losses = self.stack.theta.cpu().numpy(), self.losses.cpu().numpy()
+        return [
+            TrainedWeights(weights[i], losses[i], [stacked[i] for stacked in snapshots])
+            for i in range(len(weights))
+        ]
 
     def captured_step(self) -> Callable[[], None]:
         """`step` as a CUDA graph: one launch in place of some two hundred."""

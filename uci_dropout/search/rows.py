@@ -1,0 +1,118 @@
+"""A training set, and the ways to hold some of its rows out."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from uci_dropout._base.seeds import Seed, Stream, generator
+from uci_dropout.models.features import Scaling, View
+
+FOLDS = 5
+ENOUGH_ROWS = 1000  # folds beyond those that hold out this many are not trained
+MOST_ROWS = 5000  # held out by one fold
+
+Derived = TypeVar("Derived")
+
+
+@dataclass(frozen=True, eq=False)
+class _Remembering:
+    _made: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, key: Hashable, make: Callable[[], Derived]) -> Derived:
+        """What all candidates share is computed once, and engines then see that it is shared."""
+        if key not in self._made:
+            self._made[key] = make()
+        made: Derived = self._made[key]
+        return made
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet(_Remembering):
+    """All that a method may see of a split."""
+
+    x: np.ndarray
+    y: np.ndarray
+    seed: Seed
+
+    @cached_property
+    def y_scaling(self) -> Scaling:
+        return Scaling.of(self.y)
+
+    def __getitem__(self, index: slice | np.ndarray) -> "Subset":
+        return Subset(self, index)
+
+
+class Standardised(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray  # a column
+    inputs: Scaling | View
+    y_scaling: Scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Subset(_Remembering):
+    """The rows of a training set that one model is fitted on, or validated on."""
+
+    whole: TrainingSet
+    index: slice | np.ndarray
+
+    @cached_property
+    def x(self) -> np.ndarray:
+        return self.whole.x[self.index]
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return self.whole.y[self.index]
+
+    @cached_property
+    def standardised(self) -> Standardised:
+        """By these rows' own means and deviations, as the protocol has it."""
+        inputs, y_scaling = Scaling.of(self.x), Scaling.of(self.y)
+        return Standardised(
+            inputs.apply(self.x), y_scaling.apply(self.y)[:, None], inputs, y_scaling
+        )
+
+    def seen_through(self, inputs: Scaling | View) -> Standardised:
+        """In the whole set's units, so that the folds' predictions can be pooled."""
+        whole, y_scaling = self.whole, self.whole.y_scaling
+        everything = whole.once(inputs, partial(inputs.apply, whole.x))
+        x = self.once(inputs, lambda: everything[self.index])
+        y = self.once("y", lambda: y_scaling.apply(self.y)[:, None])
+        return Standardised(x, y, inputs, y_scaling)
+
+
+class Fold(NamedTuple):
+    fitted: Subset
+    held: Subset
+    place: Seed = ()  # tells its networks' seeds from other folds'
+
+
+class Validation(NamedTuple):
+    folds: Callable[[TrainingSet], list[Fold]]
+    text: str
+
+
+def _last_fifth(training: TrainingSet) -> list[Fold]:
+    cut = int(0.8 * len(training.y))
+    return [Fold(training[:cut], training[cut:])]
+
+
+def _random_folds(training: TrainingSet) -> list[Fold]:
+    """At random, since a user's rows may be sorted."""
+    rows = len(training.y)
+    order = generator(training.seed, Stream.FOLDS).permutation(rows)
+    size = min(max(1, rows // FOLDS), MOST_ROWS)
+    count = min(FOLDS, rows, math.ceil(ENOUGH_ROWS / size))
+    parts = (slice(i * size, (i + 1) * size) for i in range(count))
+    return [
+        Fold(training[np.delete(order, part)], training[order[part]], (i,))
+        for i, part in enumerate(parts)
+    ]
+
+
+LAST_FIFTH = Validation(_last_fifth, "the last fifth of each split's training rows")
+CROSS_VALIDATION = Validation(_random_folds, "folds of each split's training rows")
