@@ -13,7 +13,7 @@ import torch
 from uci_dropout._base.seeds import Stream, generator
 from uci_dropout.engines.contract import FitSpec
 from uci_dropout.engines.cpu.gradient import draw, new_batches
-from uci_dropout.engines.cpu.layers import padded
+from uci_dropout.engines.cpu.layers import mask_stride
 from uci_dropout.engines.likelihoods import MixtureDensity
 from uci_dropout.engines.network import Network
 from uci_dropout.engines.torch.stack import Stack
@@ -92,7 +92,7 @@ def fused_steps(fit):
         count, keep = fit.batch_sizes[batch], []
         for first, size in zip(net.first_blocks, fit.network.sizes[:-1], strict=False):
             bits = np.unpackbits(
-                net.mask_bytes[first:], count=size * padded(count), bitorder="little"
+                net.mask_bytes[first:], count=size * mask_stride(count), bitorder="little"
             )
             keep.append(bits.reshape(size, -1).T[:count])
         yield Step(batches.order[batch * batches.size :][:count].astype(int), keep, noise[step])

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from uci_dropout.api import benchmark
     from uci_dropout.datasets import Dataset, Split, load_dataset
     from uci_dropout.errors import InputError
-    from uci_dropout.estimators import DropoutEnsembleRegressor, MCDropoutRegressor
+    from uci_dropout.estimators import DropoutEnsembleRegressor, MCDropoutRegressor, load_model
 
 __version__ = "0.2.0"
 __all__ = [
@@ -18,12 +18,14 @@ __all__ = [
     "Split",
     "benchmark",
     "load_dataset",
+    "load_model",
 ]
 
 # Imported on first use, so that the command starts without the libraries it does not need.
 _HOMES = {
     "DropoutEnsembleRegressor": "estimators",
     "MCDropoutRegressor": "estimators",
+    "load_model": "estimators",
     "InputError": "errors",
     "benchmark": "api",
     "load_dataset": "datasets",

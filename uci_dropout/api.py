@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uci_dropout.datasets import Dataset, load_datasets
-from uci_dropout.datasets.loading import READING, Source
+from uci_dropout.datasets.loading import LAYOUT, READING, Source
 from uci_dropout.errors import InputError
 from uci_dropout.execution import progress
 from uci_dropout.methods import registry
@@ -75,6 +75,8 @@ def plan_runs(
             raise InputError(f"options must map each option's name to its values, not {options!r}")
         for name in flags.keys() & options.keys():
             raise InputError(f"{name} is given twice")
+        if predictions is not None:  # how to read a file is said of the table, if there is one
+            flags["layout"] = None if "target" in reading else _take(reading, LAYOUT)
         method = registry.configure(named, predictions, {**flags, **options})
         datasets = datasets or load_datasets(names, data_dir, **reading)
         if running.get("name") is None:  # two targets of one table are two experiments

@@ -1,10 +1,11 @@
 """Writing files so that a crash leaves the old one or the new one, and finding shipped ones."""
 
 import os
+import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,9 +19,12 @@ SHIPPED = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent / 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole and on the disk."""
+    path = path.resolve()  # through a link, to the file that it names
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
+            with suppress(FileNotFoundError):  # before anything private is in it
+                shutil.copymode(path, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())

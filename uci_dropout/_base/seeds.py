@@ -14,6 +14,7 @@ Seed = tuple[int, ...]
 class Stage(IntEnum):
     SEARCH = 0
     REFIT = 1
+    ASSESSMENT = 2
 
 
 class Stream(IntEnum):
@@ -28,6 +29,7 @@ class Stream(IntEnum):
     PROPOSALS = 6
     FOLDS = 7
     HOLDOUT = 8
+    SHIFTS = 9
 
 
 def words(seed: Seed, stream: Stream, count: int) -> np.ndarray:

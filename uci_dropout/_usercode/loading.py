@@ -124,8 +124,8 @@ def plain(value: object) -> object:
     """An option's value as JSON can hold it."""
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    if isinstance(value, np.generic):
-        return value.item()
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
     return value if isinstance(value, str | int | float | None) else name_of(value)
 
 

@@ -44,9 +44,11 @@ def add_layout(parser: argparse.ArgumentParser, *more_formats: str) -> None:
 def add_file_layout(parser: argparse.ArgumentParser) -> Callable[..., object]:
     add = _group(parser, "your own table")
     add("--sep", metavar="CHAR", help="between cells: a character, tab or space (the header's)")
-    add("--decimal", metavar="CHAR", help="the decimal mark (.)")
-    add("--skip-rows", type=int, metavar="N", help="lines above the header (0)")
+    add("--decimal", metavar="CHAR", help="the decimal mark, where the cells leave it open")
+    add("--date-order", metavar="dmy|mdy|ymd", help="where the dates leave it open")
+    add("--skip-rows", type=int, metavar="N", help="lines above the header (it is looked for)")
     add("--encoding", metavar="NAME", help="of a text file (utf-8)")
+    add("--sheet", metavar="NAME", help="or its number from 1 (the first that has the columns)")
     return add
 
 

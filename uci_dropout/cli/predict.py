@@ -1,4 +1,4 @@
-"""Predict a table's rows with a saved model: mean, std, lower and upper."""
+"""Predict a table's rows with a saved model: mean, std, lower, upper and a note."""
 
 import argparse
 import sys
@@ -42,6 +42,6 @@ def execute(
             raise InputError(f"predict writes CSV, so {output} would be misnamed")
         require_output(output, model, file)
     saved = model_file.load(model)
-    frame = predict_table(saved, file, Layout(**layout), coverage, keep, worker_count(jobs))
+    frame = predict_table(saved.model, file, Layout(**layout), coverage, keep, worker_count(jobs))
     with replacing(output) if output else nullcontext(sys.stdout) as stream:
         frame.to_csv(stream, index=False, lineterminator="\n")

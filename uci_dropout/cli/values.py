@@ -45,6 +45,12 @@ def option_flags(words: Sequence[str]) -> dict[str, list[Any]]:
     return vars(options)
 
 
+def bounds(text: str) -> object:
+    """auto, none, or two limits, of which one may be left out."""
+    ends = [_word(word or "none") for word in names(text)]
+    return ends[0] if len(ends) == 1 else tuple(ends)
+
+
 def split_numbers(text: str) -> list[int]:
     splits: list[int] = []
     for part in names(text):

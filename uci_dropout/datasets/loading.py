@@ -21,7 +21,8 @@ from uci_dropout.errors import InputError, require_choice
 log = logging.getLogger(__name__)
 
 Source = str | Path | Dataset
-READING = ("target", "sep", "decimal", "skip_rows", "encoding", "ignore", "categorical")
+LAYOUT = ("sep", "decimal", "date_order", "skip_rows", "encoding", "sheet")
+READING = ("target", "ignore", "categorical", *LAYOUT)
 
 
 def load_dataset(
@@ -31,7 +32,8 @@ def load_dataset(
 
     The result has the features `x`, the target `y`, and `splits`, a (train, test) pair of row
     numbers for each split. `data_dir` names an offline copy of the reference's UCI_Datasets.
-    A table also takes `sep`, `decimal`, `skip_rows`, `encoding`, `ignore` and `categorical`.
+    A table also takes `ignore`, `categorical`, `sep`, `decimal`, `date_order`, `skip_rows`,
+    `encoding` and `sheet`, which docs/own-data.md explains.
     """
     if isinstance(name, Dataset):
         if target is not None or reading:
@@ -43,7 +45,7 @@ def load_dataset(
     if target is not None:
         from uci_dropout.tables.examples import read_examples  # needs pandas
 
-        x, y, _ = read_examples(path, target, **reading)
+        x, y, *_ = read_examples(path, target, **reading)
         return Dataset(_own_name(path.stem), x, y)
     entry = catalogue.find(name) if isinstance(name, str) else None
     if not entry and path.is_file():

@@ -37,12 +37,20 @@ def _average(values: np.ndarray, y: np.ndarray) -> float:
 
 def _coverage(percent: int, quantiles: np.ndarray, y: np.ndarray) -> float:
     lower, upper = quantiles[:, INTERVALS[percent]].T
-    return float(((lower <= y) & (y <= upper)).mean())
+    return (
+        float(((lower <= y) & (y <= upper)).mean()) if np.isfinite(upper - lower).all() else np.nan
+    )
 
 
 def _width(percent: int, quantiles: np.ndarray, y: np.ndarray) -> float:
     lower, upper = quantiles[:, INTERVALS[percent]].T
     return float((upper - lower).mean())
+
+
+def _pinball(quantiles: np.ndarray, y: np.ndarray) -> float:
+    errors = y[:, None] - quantiles
+    losses = (errors * (np.array(LEVELS) - (errors < 0))).mean(0)
+    return float(np.nanmean(losses)) if np.isfinite(losses).any() else np.nan
 
 
 def _off_nominal(percent: int, coverages: np.ndarray) -> np.ndarray:
@@ -68,8 +76,10 @@ METRICS = {
     **{f"width{p}": Metric(f"{p}% width", "quantiles", partial(_width, p)) for p in INTERVALS},
     "calibration": Metric("calibration error", "cdf", _calibration_error),
 }
-# Only the reference's result files show this one.
-_STORED = METRICS | {"one_pass_rmse": Metric("one pass's RMSE", "one_pass", _rmse)}
+_STORED = METRICS | {
+    "one_pass_rmse": Metric("one pass's RMSE", "one_pass", _rmse),  # for the reference's files
+    "pinball": Metric("pinball loss", "quantiles", _pinball),  # for a search with nothing better
+}
 
 
 def describe_rows(
@@ -81,28 +91,31 @@ def describe_rows(
 ) -> Rows:
     """Each row's prediction against its target. `brief` keeps only what a search needs."""
     described = [_describe(*pair, random, brief) for pair in _with_targets(blocks, y)]
-    return {name: np.concatenate([rows[name] for rows in described]) for name in described[0]}
+    shared = [name for name in described[0] if all(name in rows for rows in described)]
+    return {name: np.concatenate([rows[name] for rows in described]) for name in shared}
 
 
 def _describe(block: Distribution, y: np.ndarray, random: np.random.Generator, brief: bool) -> Rows:
-    wanted: dict[str, Callable[[], np.ndarray]] = {
-        "mean": block.mean,
-        "log_density": partial(block.log_density, y),
-        "one_pass": partial(block.one_pass, random),
-    }
-    if not brief:
-        wanted |= {
-            "model_std": block.model_std,
-            "noise_std": block.noise_std,
-            "cdf": partial(block.cdf, y),
-            "crps": partial(block.crps, y),
-            "quantiles": partial(block.quantiles, LEVELS),
-        }
     rows = {"target": y}
-    for name, compute in wanted.items():
-        with suppress(Unavailable):
-            rows[name] = compute()
+
+    def add(**computations: Callable[[], np.ndarray]) -> None:
+        for name, compute in computations.items():
+            with suppress(Unavailable):
+                rows[name] = compute()
+
+    add(mean=block.mean, log_density=partial(block.log_density, y), noise_std=block.noise_std)
+    add(one_pass=partial(block.one_pass, random))
+    if not brief or "log_density" not in rows:
+        add(model_std=block.model_std, cdf=partial(block.cdf, y), crps=partial(block.crps, y))
+        add(quantiles=partial(block.quantiles, LEVELS))
     return rows
+
+
+def are_finite(rows: Rows) -> bool:
+    """A level that has no quantile in any row was not given, which is no fault."""
+    if "quantiles" in rows:
+        rows = rows | {"quantiles": rows["quantiles"][:, ~np.isnan(rows["quantiles"]).all(0)]}
+    return all(np.isfinite(values).all() for values in rows.values())
 
 
 def _with_targets(
@@ -116,11 +129,9 @@ def _with_targets(
 
 def scores(rows: Mapping[str, np.ndarray]) -> dict[str, float]:
     """Every metric that these rows can give."""
-    return {
-        name: metric.score(rows[metric.needs], rows["target"])
-        for name, metric in _STORED.items()
-        if metric.needs in rows
-    }
+    possible = {name: metric for name, metric in _STORED.items() if metric.needs in rows}
+    found = {name: each.score(rows[each.needs], rows["target"]) for name, each in possible.items()}
+    return {name: score for name, score in found.items() if not np.isnan(score)}
 
 
 def calibration_curve(cdf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

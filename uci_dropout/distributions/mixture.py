@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from uci_dropout.distributions.contract import Distribution
 from uci_dropout.distributions.gaussians import ROOT_2PI, Components
 
 GROUPS = 64  # components of a condensed mixture
+MOST_RUNS = 6  # of passes with one scale each, that it is condensed from
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,17 +116,30 @@ class Mixture(Distribution):
         Sorted passes are pooled into groups, finest in the tails, and each group becomes one
         Gaussian with its mean and variance.
         """
-        xp, count = self._xp, self.means.shape[1]
-        if count <= GROUPS or self.weights is not None or not self._shares_scale:
+        xp, runs = self._xp, self._runs_of_one_scale()
+        if self.means.shape[1] <= GROUPS or not runs:
             return self.components(xp.float64)
-        shares = np.sin(np.linspace(0, np.pi / 2, GROUPS + 1)) ** 2
-        edges = np.unique(np.round(count * shares)).astype(int)
-        ordered = self._array(xp.sort(self.means - self._centre, axis=1, stable=False))
-        sizes = self._array(np.diff(edges)[None])
+        pooled = [self._pooled(run, GROUPS // len(runs)) for run in runs]
+        return Components(*(xp.concat(part, axis=1) for part in zip(*pooled, strict=True)))
+
+    def _runs_of_one_scale(self) -> list[slice]:
+        """The passes that can be pooled with each other, unless there are too many such runs."""
+        if self.weights is not None or (len(self.scales) > 1 and not self._shares_scale):
+            return []
+        starts = 1 + np.flatnonzero(np.diff(on_host(self.scales[0])))
+        edges = [0, *starts.tolist(), self.means.shape[1]]
+        return list(starmap(slice, pairwise(edges))) if len(starts) < MOST_RUNS else []
+
+    def _pooled(self, run: slice, groups: int) -> Components:
+        xp, passes = self._xp, self.means[:, run]
+        shares = np.sin(np.linspace(0, np.pi / 2, groups + 1)) ** 2
+        edges = np.unique(np.round(passes.shape[1] * shares)).astype(int)
+        ordered = self._array(xp.sort(passes - self._centre, axis=1, stable=False))
+        sizes, scale = self._array(np.diff(edges)[None]), self._array(self.scales[:, run][:, :1])
         means, squares = (_sums_between(power, edges) / sizes for power in (ordered, ordered**2))
-        scales = xp.sqrt(self._array(self.scales) ** 2 + xp.clip(squares - means**2, min=0.0))
+        scales = xp.sqrt(scale**2 + xp.clip(squares - means**2, min=0.0))
         means += self._array(self._centre)
-        return Components(*xp.broadcast_arrays(means, scales, sizes / count))
+        return Components(*xp.broadcast_arrays(means, scales, sizes / self.means.shape[1]))
 
     @cached_property
     def _xp(self) -> Any:

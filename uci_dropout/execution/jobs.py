@@ -100,4 +100,4 @@ def describe(
 
     with np.errstate(all="ignore"):
         rows = metrics.describe_rows(blocks(), y, generator(seed, Stream.ONE_PASS), brief=brief)
-    return rows if all(np.isfinite(values).all() for values in rows.values()) else None
+    return rows if metrics.are_finite(rows) else None

@@ -34,7 +34,6 @@ from uci_dropout.methods.options import (
     refuse_option,
 )
 from uci_dropout.models.features import column_means, fill_empty
-from uci_dropout.models.model import Model
 from uci_dropout.search.rows import Subset, TrainingSet
 from uci_dropout.search.space import Choice, Space, combinations
 
@@ -140,8 +139,8 @@ class _Fitted:
 
     def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Mixture]:
         x = fill_empty(x, self.means)
-        if isinstance(model := getattr(self.estimator, "model_", None), Model):
-            return model.predict(x, self.estimator.engines_[0])  # our own: the whole mixture
+        if hasattr(self.estimator, "predict_distribution"):
+            return iter([self.estimator.predict_distribution(x)])
         with _users_code(self.name, self.seed):
             if has_samples := hasattr(self.estimator, "predict_samples"):
                 answer = self.estimator.predict_samples(x)

@@ -17,7 +17,7 @@ from uci_dropout.execution.jobs import CustomJob, FittedModel, Job
 from uci_dropout.methods.method import Method
 from uci_dropout.methods.options import checked_options
 from uci_dropout.search.rows import Subset
-from uci_dropout.tables.cells import as_numbers
+from uci_dropout.tables.numbers import read_numbers
 from uci_dropout.tables.reading import read_table
 from uci_dropout.tables.sheet import Layout
 
@@ -29,18 +29,22 @@ class Predictions(Method):
     """A line for each test row of a split, or equally many for each: an equal mixture."""
 
     path: Path
+    layout: Mapping[str, Any] | None  # None if the user cannot give any
     digest: str = ""
     splits: Mapping[int, "_Given"] = field(default_factory=dict)
 
     @classmethod
     def configure(cls, name: str, given: Mapping[str, Any]) -> Self:
+        given = dict(given)
+        layout = given.pop("layout", None)
         checked_options(cls, given, "predictions from a file")
-        return cls(name=f"predictions in {Path(name).name}", path=Path(name))
+        return cls(name=f"predictions in {Path(name).name}", path=Path(name), layout=layout)
 
     def for_dataset(self, dataset: Dataset) -> Self:
         path = self.path
-        table = read_table(path, Layout(), COLUMNS)
-        split, row, mean, std = columns = [as_numbers(table, name) for name in COLUMNS]
+        table = read_table(path, Layout(**self.layout or {}), COLUMNS)
+        table = replace(table, layout=None) if self.layout is None else table
+        split, row, mean, std = columns = [read_numbers(table, name).values for name in COLUMNS]
         for name, wrong in (
             *((name, np.isnan(values)) for name, values in zip(COLUMNS, columns, strict=True)),
             ("std", std <= 0),

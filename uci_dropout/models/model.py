@@ -42,6 +42,7 @@ class Model:
     y_scaling: Scaling
     passes: int  # of each member
     likelihood: Likelihood
+    pass_noises: np.ndarray | None = None  # a factor on each pass's noise, for heavy tails
 
     @property
     def scale_floor(self) -> float:
@@ -80,7 +81,9 @@ class Sampling:
         # For each pass of all members: its member's noise, and how many passes that member has.
         noises = [member.noise for member in members]
         self._noises, self._siblings = np.repeat([noises, self._counts], self._counts, axis=1)
-        if not is_mixture and len(set(noises)) == 1:  # one scale is far cheaper to score
+        if model.pass_noises is not None:
+            self._noises = self._noises * np.tile(model.pass_noises, len(members))
+        elif not is_mixture and len(set(noises)) == 1:  # one scale is far cheaper to score
             self._noises = self._noises[:1]
 
     def __call__(self, x: np.ndarray) -> Iterator[Mixture]:

@@ -14,21 +14,29 @@ from uci_dropout.engines.network import Network
 from uci_dropout.errors import InputError
 from uci_dropout.models.features import Scaling, View
 from uci_dropout.models.model import Member, Model
-from uci_dropout.tables.columns import Column
+from uci_dropout.own_data.imputation import Imputer
+from uci_dropout.own_data.inputs import Inputs
+from uci_dropout.own_data.model import TableModel, Widening
+from uci_dropout.tables.column import Column
 
 FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
+    model: TableModel
     target: str
-    columns: tuple[Column, ...]
-    model: Model
+    titles: tuple[str, ...]  # of the columns that an array must have, the unused ones too
+    parameters: str = "{}"  # the estimator's, as JSON
 
 
 # These names and their fields are the format: changing one needs a new FORMAT and a migration.
 _KINDS: dict[str, type] = {
     "SavedModel": SavedModel,
+    "TableModel": TableModel,
+    "Inputs": Inputs,
+    "Imputer": Imputer,
+    "Widening": Widening,
     "Column": Column,
     "Model": Model,
     "Member": Member,
@@ -58,21 +66,36 @@ def load(path: Path) -> SavedModel:
         version = description["format"]
         if version in (1, FORMAT):
             if version == 1:
-                _migrate_from_1(description["contents"]["fields"])
+                _migrate_from_1(description["contents"]["fields"], arrays)
             saved: SavedModel = _decode(description["contents"], arrays, {})
-            _check(saved)
+            _check(saved.model)
             return saved
     except (ValueError, LookupError, TypeError, AttributeError, EOFError, BadZipFile) as error:
         raise InputError(f"{path} is damaged, or is not a model that `fit` wrote") from error
     raise InputError(f"{path} has format {version}; this version reads 1 to {FORMAT}")
 
 
-def _migrate_from_1(saved: dict[str, Any]) -> None:
-    model = saved["model"]["fields"]
-    floor = model.pop("scale_floor")
-    model["likelihood"] = {"kind": "SquaredError", "fields": {}}
-    if floor is not None:
-        model["likelihood"] = {"kind": "MixtureDensity", "fields": {"floor": floor}}
+def _migrate_from_1(saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """Format 1 had only networks. With no ranges, imputer or bounds, they predict as before."""
+
+    def part(kind: str, **fields: Any) -> dict[str, Any]:
+        return {"kind": kind, "fields": fields}
+
+    networks, columns = saved["model"], saved.pop("columns")
+    floor = networks["fields"].pop("scale_floor")
+    likelihood = part("SquaredError") if floor is None else part("MixtureDensity", floor=floor)
+    networks["fields"]["likelihood"] = likelihood
+    width = sum(len(column["fields"]["categories"]) or 1 for column in columns)
+    blank = {
+        "low": np.full(width, -np.inf),
+        "high": np.full(width, np.inf),
+        "used": np.ones(width, bool),
+        "often_empty": np.zeros(len(columns), bool),
+    }
+    arrays.update(blank)
+    inputs = part("Inputs", columns=columns, **{name: {"array": name} for name in blank})
+    saved["model"] = part("TableModel", inputs=inputs, networks=networks)
+    saved["titles"] = [column["fields"]["name"] for column in columns]
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
@@ -95,16 +118,18 @@ def _decode(value: Any, arrays: dict[str, np.ndarray], built: dict[str, Any]) ->
         return value
     if "array" in value:
         return arrays[value["array"]]
-    parts = {name: _decode(part, arrays, built) for name, part in value["fields"].items()}
-    return built.setdefault(json.dumps(value), _KINDS[value["kind"]](**parts))
+    if (text := json.dumps(value)) not in built:
+        parts = {name: _decode(part, arrays, built) for name, part in value["fields"].items()}
+        built[text] = _KINDS[value["kind"]](**parts)
+    return built[text]
 
 
-def _check(saved: SavedModel) -> None:
+def _check(model: TableModel) -> None:
     """The kernels trust their sizes, so a file's must agree with each other."""
-    row = np.zeros((1, sum(column.width for column in saved.columns)))
-    for member in saved.model.members:
+    row = model.inputs.apply(np.zeros((1, sum(column.width for column in model.inputs.columns))))
+    for member in model.networks.members:
         sizes = member.network.sizes
         shapes = member.inputs.apply(row).shape, member.weights.shape
         fits = shapes == ((1, sizes[0]), (member.network.size,))
-        if not (fits and len(sizes) > 2 and min(*sizes, saved.model.passes) > 0):
+        if not (fits and len(sizes) > 2 and min(*sizes, model.networks.passes) > 0):
             raise ValueError("the sizes disagree")

@@ -16,6 +16,7 @@ from uci_dropout.search.space import Candidate, Choice, Evaluate, Space, Trial, 
 
 RANDOM_TRIALS = 4  # before the Gaussian process takes over
 WORST_GAIN = -1e6  # what a diverged fit counts as
+STANDARD_ERRORS = 1.0  # within which two trials are equal; set on data outside the benchmark
 EDGE = 0.02  # of a range's logarithmic width
 
 _ONE_AT_A_TIME = threading.Lock()  # `_optuna` changes settings of the whole process
@@ -48,6 +49,9 @@ class BayesOpt:
                     history[i].append(trial)
         return history
 
+    def best(self, trials: Sequence[Trial]) -> Trial:
+        return widest_among_equals(trials, STANDARD_ERRORS)
+
     def edges(self, space: Space, trials: Sequence[Trial], chosen: Choice) -> list[str]:
         edges, ranges = [], _ranges(space)
         for name, (low, high) in ranges.items():
@@ -57,6 +61,24 @@ class BayesOpt:
                     edges.append(f"{'smallest' if place < EDGE else 'largest'} {name}")
         listed = {name: values for name, values in space.every_axis.items() if name not in ranges}
         return edges + listed_edges(listed, chosen)
+
+
+def widest_among_equals(trials: Sequence[Trial], standard_errors: float) -> Trial:
+    """The most noise among the trials that the validation rows cannot tell from the best.
+
+    A trial with next to no noise wins if those rows happen to hold no outlier, and then one test
+    row ruins it. Too much noise costs little.
+    """
+    best = max(trials, key=lambda trial: trial.merit)
+    if not {"log_density", "noise_std"} <= best.rows.keys():
+        return best
+
+    def is_as_good(trial: Trial) -> bool:
+        gaps = best.rows["log_density"] - trial.rows["log_density"]
+        return bool(gaps.mean() <= standard_errors * gaps.std() / math.sqrt(len(gaps)))
+
+    equals = filter(is_as_good, trials)
+    return max(equals, key=lambda trial: (trial.rows["noise_std"].mean(), trial.merit))
 
 
 def _ranges(space: Space) -> dict[str, tuple[float, float]]:

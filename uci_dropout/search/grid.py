@@ -21,6 +21,9 @@ class Grid:
         pilots = evaluate([space.grid()[:1] if space.pilot else [] for space in spaces])
         return evaluate([_piloted(*pair).grid() for pair in zip(spaces, pilots, strict=True)])
 
+    def best(self, trials: Sequence[Trial]) -> Trial:
+        return max(trials, key=lambda trial: trial.merit)
+
     def edges(self, space: Space, trials: Sequence[Trial], chosen: Choice) -> list[str]:
         axes = {name: [trial.choice[name] for trial in trials] for name in chosen}
         return listed_edges(axes, chosen)

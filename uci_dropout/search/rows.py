@@ -4,16 +4,18 @@ import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from uci_dropout._base.seeds import Seed, Stream, generator
 from uci_dropout.models.features import Scaling, View
+from uci_dropout.search.groups import units_of
 
 FOLDS = 5
-ENOUGH_ROWS = 1000  # folds beyond those that hold out this many are not trained
-MOST_ROWS = 5000  # held out by one fold
+ENOUGH_UNITS = 1000  # folds beyond those that hold out this many are not trained
+MOST_UNITS = 5000  # held out by one fold
 
 Derived = TypeVar("Derived")
 
@@ -37,6 +39,13 @@ class TrainingSet(_Remembering):
     x: np.ndarray
     y: np.ndarray
     seed: Seed
+    groups: np.ndarray | None = None  # rows with the same number are held out together
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """What folds are made of: single rows, or groups, or all the copies of a row."""
+        units = units_of(self.x, self.groups)
+        return units if units.any() else np.arange(len(units))
 
     @cached_property
     def y_scaling(self) -> Scaling:
@@ -103,11 +112,11 @@ def _last_fifth(training: TrainingSet) -> list[Fold]:
 
 def _random_folds(training: TrainingSet) -> list[Fold]:
     """At random, since a user's rows may be sorted."""
-    rows = len(training.y)
-    order = generator(training.seed, Stream.FOLDS).permutation(rows)
-    size = min(max(1, rows // FOLDS), MOST_ROWS)
-    count = min(FOLDS, rows, math.ceil(ENOUGH_ROWS / size))
-    parts = (slice(i * size, (i + 1) * size) for i in range(count))
+    units = int(training.units.max()) + 1
+    turns = generator(training.seed, Stream.FOLDS).permutation(units).argsort()[training.units]
+    order, size = turns.argsort(kind="stable"), min(max(1, units // FOLDS), MOST_UNITS)
+    count = min(FOLDS, units, math.ceil(ENOUGH_UNITS / size))
+    parts = starmap(slice, pairwise(turns[order].searchsorted(size * np.arange(count + 1))))
     return [
         Fold(training[np.delete(order, part)], training[order[part]], (i,))
         for i, part in enumerate(parts)

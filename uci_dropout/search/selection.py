@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from uci_dropout._base.seeds import Seed, Stage
+from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.execution.jobs import FittedModel, Job, Task
 from uci_dropout.execution.workers import Workers
 from uci_dropout.models.model import Predictor
@@ -24,10 +25,6 @@ from uci_dropout.search.space import Candidate, Choice, Space, Trial
 from uci_dropout.search.validation import validate
 
 log = logging.getLogger(__name__)
-
-# Members trained on all rows err less than those that were validated, unless those missed only a
-# tenth of the rows. Set on outside data.
-ENSEMBLE_GAIN = 0.88
 
 
 class Learner(Protocol):
@@ -45,6 +42,18 @@ class Learner(Protocol):
         """How to fit it on some rows, once it has been chosen."""
 
 
+class Winner(NamedTuple):
+    """One member of the final model."""
+
+    choice: Choice
+    noise: float | None = None  # the factor on it, if that is fitted
+
+
+class HeldOut(NamedTuple):
+    rows: np.ndarray
+    predictions: Mixture  # by the winners, with their fitted noise
+
+
 @dataclass(frozen=True, eq=False)
 class SearchResult:
     model: Predictor | None  # None if it diverged
@@ -52,6 +61,8 @@ class SearchResult:
     chosen: Choice = field(default_factory=dict)
     losses: np.ndarray = field(default_factory=lambda: np.empty(0))
     edges: Sequence[str] = ()  # where the choice touches the bounds of the search
+    winners: Sequence[Winner] = ()
+    held_out: HeldOut | None = None  # if the noise was fitted
 
 
 def preview(learner: Learner, training: TrainingSet) -> list[list[Job]]:
@@ -62,7 +73,7 @@ def preview(learner: Learner, training: TrainingSet) -> list[list[Job]]:
         [job for choice in choices for job in study.validation_jobs(Candidate(0, choice))]
         for choices in rounds
     ]
-    refits = [study.refit_job(each.choice, 0) for each in study.space.grid()]
+    refits = _refit_jobs(learner, training, [Winner(each.choice) for each in study.space.grid()])
     return [*searches, [max(refits, key=lambda job: job.work)] * procedure.members]
 
 
@@ -73,12 +84,40 @@ def search(learner: Learner, sets: Sequence[TrainingSet], workers: Workers) -> l
     if studies[0].folds:
         spaces, evaluate = [study.space for study in studies], partial(_evaluate, studies, workers)
         trials = learner.procedure.strategy.run(spaces, sets, evaluate)
-    winners = list(map(_Study.winners, studies, trials))
+    verdicts = list(map(_Study.verdict, studies, trials))
     refits = [
-        [study.refit_job(choice, member) for member, (choice, _) in enumerate(members)]
-        for study, members in zip(studies, winners, strict=True)
+        _refit_jobs(learner, *pair) for pair in zip(sets, (w for w, _ in verdicts), strict=True)
     ]
-    return list(map(_Study.result, studies, trials, winners, workers.train(refits)))
+    return list(map(_Study.result, studies, trials, verdicts, workers.train(refits)))
+
+
+def refit(
+    learner: Learner, sets: Sequence[TrainingSet], winners: Sequence[Winner], workers: Workers
+) -> list[Any]:
+    """The winners of one search, fitted on each of some other sets. None where they diverged."""
+    trained = workers.train([_refit_jobs(learner, training, winners) for training in sets])
+    return [_combined(winners, fitted) for fitted in trained]
+
+
+def _refit_jobs(learner: Learner, training: TrainingSet, winners: Sequence[Winner]) -> list[Job]:
+    rows = training[:]
+    return [
+        learner.choose(winner.choice).job(rows, (*training.seed, Stage.REFIT, member))
+        for member, winner in enumerate(winners)
+    ]
+
+
+def _combined(winners: Sequence[Winner], fitted: Sequence[FittedModel]) -> Any:
+    """One model of all members, or None if half of them diverged."""
+    models: list[Any] = [each.model for each in fitted]
+    models = [
+        model if winner.noise is None else model.with_noise(winner.noise)
+        for winner, model in zip(winners, models, strict=True)
+        if model
+    ]
+    if len(models) <= len(winners) / 2:
+        return None
+    return models[0].joined(models[1:]) if models[1:] else models[0]
 
 
 def _evaluate(
@@ -96,17 +135,12 @@ def _evaluate(
     return [[next(trials) for _ in own] for own in candidates]
 
 
-class _Winner(NamedTuple):
-    choice: Choice
-    noise: float  # the factor on it
-
-
 class _Study:
     """One training set's way through the search."""
 
     def __init__(self, learner: Learner, training: TrainingSet) -> None:
         self.learner, self.procedure, self.training = learner, learner.procedure, training
-        self.space, self.all_rows = learner.space(training), training[:]
+        self.space = learner.space(training)
         has_something_to_learn = self.space.searched or self.procedure.fits_noise
         self.folds = self.procedure.validation.folds(training) if has_something_to_learn else []
         self.held_y = np.concatenate([[], *(fold.held.y for fold in self.folds)])
@@ -114,10 +148,6 @@ class _Study:
     def validation_jobs(self, candidate: Candidate) -> list[Job]:
         chosen, seed = self.learner.choose(candidate.choice), self._seed(candidate)
         return [chosen.job(fold.fitted, (*seed, *fold.place)) for fold in self.folds]
-
-    def refit_job(self, choice: Choice, member: int) -> Job:
-        seed = (*self.training.seed, Stage.REFIT, member)
-        return self.learner.choose(choice).job(self.all_rows, seed)
 
     def _seed(self, candidate: Candidate) -> Seed:
         return (*self.training.seed, Stage.SEARCH, candidate.number)
@@ -128,41 +158,47 @@ class _Study:
         untried = Trial(candidate.choice, fitted[0].losses)
         return partial(validate, untried, parts, self.held_y, self._seed(candidate), self.procedure)
 
-    def winners(self, trials: Sequence[Trial]) -> list[_Winner]:
-        """One for each member."""
+    def verdict(self, trials: Sequence[Trial]) -> tuple[list[Winner], Mixture | None]:
+        """The members, and if their noise is fitted, their predictions of the held-out rows."""
+        members, usable = self.procedure.members, [trial for trial in trials if trial.scores]
         if not self.folds:
-            return [_Winner(self.space.grid()[0].choice, 1.0)] * self.procedure.members
-        usable = [trial for trial in trials if trial.scores]
-        if self.procedure.members == 1 or not usable:
-            best = sorted(usable, key=lambda trial: -trial.merit)[:1]
-            return [_Winner(trial.choice, trial.noise) for trial in best]
-        mixtures, y = [trial.held_out for trial in usable if trial.held_out], self.held_y
-        log_densities = np.array([mixture.log_density(y) for mixture in mixtures])
-        picked, factor = calibration.pick_members(log_densities, self.procedure.members), 1.0
-        if self.procedure.fits_noise:
-            # Members that disagree widen the mixture, so their own noise can shrink.
-            together = calibration.blend([mixtures[i] for i in picked])
-            factor = calibration.calibrate(together, y, usable[0].floor)
-            if len(self.folds[0].held.y) > len(self.training.y) / 10:
-                factor *= ENSEMBLE_GAIN
-        return [_Winner(usable[i].choice, usable[i].noise * factor) for i in picked]
+            return [Winner(self.space.grid()[0].choice)] * members, None
+        picked = [self.procedure.strategy.best(usable)] if usable else []
+        if members > 1 and usable:
+            densities = [each.held_out.log_density(self.held_y) for each in usable if each.held_out]
+            picked = [usable[i] for i in calibration.pick_members(np.array(densities), members)]
+        if not (picked and self.procedure.fits_noise):
+            return [Winner(trial.choice) for trial in picked], None
+        together, factor = picked[0].held_out, 1.0
+        if members > 1:  # those that disagree widen the mixture, so their own noise can shrink
+            together = calibration.blend([each.held_out for each in picked if each.held_out])
+            factor = calibration.calibrate(together, self.held_y, picked[0].floor)
+            together = calibration.rescaled(together, factor, picked[0].floor)
+        return [Winner(trial.choice, trial.noise * factor) for trial in picked], together
 
     def result(
-        self, trials: Sequence[Trial], winners: Sequence[_Winner], fitted: Sequence[FittedModel]
+        self,
+        trials: Sequence[Trial],
+        verdict: tuple[list[Winner], Mixture | None],
+        fitted: Sequence[FittedModel],
     ) -> SearchResult:
-        survivors = [pair for pair in zip(winners, fitted, strict=True) if pair[1].model]
-        if len(survivors) <= len(winners) / 2:
+        winners, predictions = verdict
+        if not (model := _combined(winners, fitted)):
             return SearchResult(None, trials)
-        models: list[Any] = [each.model for _, each in survivors]
-        if self.procedure.fits_noise:
-            noises = (winner.noise for winner, _ in survivors)
-            models = [model.with_noise(noise) for model, noise in zip(models, noises, strict=True)]
-        (choice, _), first = survivors[0]
-        if len(winners) == 1:
-            edges = self.procedure.strategy.edges(self.space, trials, choice) if trials else []
-            return SearchResult(models[0], trials, choice, first.losses, edges)
-        counts = Counter(", ".join(map(str, winner.choice.values())) for winner, _ in survivors)
+        survivors = [winner for winner, each in zip(winners, fitted, strict=True) if each.model]
+        chosen, edges = winners[0].choice, []
+        if len(winners) > 1:
+            chosen = dict(Counter(", ".join(map(str, each.choice.values())) for each in survivors))
+        elif trials:
+            edges = self.procedure.strategy.edges(self.space, trials, chosen)
         if lost := len(winners) - len(survivors):
             log.warning("%d of an ensemble's %d members diverged.", lost, len(winners))
-            counts["diverged members"] = lost
-        return SearchResult(models[0].joined(models[1:]), trials, dict(counts), first.losses)
+            chosen["diverged members"] = lost
+        held_out = None
+        if predictions is not None:
+            rows = np.arange(len(self.training.y))
+            held_out = HeldOut(
+                np.concatenate([rows[f.held.index] for f in self.folds]), predictions
+            )
+        losses = next(each.losses for each in fitted if each.model)
+        return SearchResult(model, trials, chosen, losses, edges, survivors, held_out)

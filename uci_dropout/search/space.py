@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from uci_dropout.distributions.metrics import Rows
 from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.search.rows import TrainingSet
 
@@ -59,14 +60,16 @@ class Trial:
     choice: Choice
     losses: np.ndarray
     scores: dict[str, float] = field(default_factory=dict)  # on held-out rows; none if it diverged
+    rows: Rows = field(default_factory=dict)  # what those scores follow from
     noise: float = 1.0  # the factor on its noise that those rows call for
     floor: float = 0.0  # below which that factor takes no scale
     held_out: Mixture | None = None  # its predictions of them, if they are needed again
 
     @property
     def merit(self) -> float:
-        """The validation log-likelihood. A diverged fit loses to any other."""
-        return self.scores.get("ll", -math.inf)
+        """The validation log-likelihood, or the next best that it has. A diverged fit loses."""
+        costs = (self.scores[name] for name in ("crps", "pinball", "rmse") if name in self.scores)
+        return self.scores.get("ll", -next(costs, math.inf))
 
 
 # From each training set's candidates to its trials. A GPU gets all their fits at once.
@@ -85,6 +88,9 @@ class Strategy(Protocol):
     def run(
         self, spaces: Sequence[Space], sets: Sequence[TrainingSet], evaluate: Evaluate
     ) -> list[list[Trial]]: ...
+
+    def best(self, trials: Sequence[Trial]) -> Trial:
+        """Of some that did not diverge."""
 
     def edges(self, space: Space, trials: Sequence[Trial], chosen: Choice) -> list[str]:
         """Where the choice touches the bounds of the search."""

@@ -30,7 +30,7 @@ def validate(
         return trial
     if procedure.members == 1 and not procedure.fits_noise:  # so the passes need not be kept
         rows = describe(parts, y, seed, engine, tick, brief=True)
-        return replace(trial, scores=metrics.scores(rows)) if rows else trial
+        return replace(trial, scores=metrics.scores(rows), rows=rows) if rows else trial
     floor = parts[0][0].scale_floor
     with np.errstate(all="ignore"):
         mixture = stack_rows([block for model, x in parts for block in model.predict(x, engine)])

@@ -1,131 +1,181 @@
-"""Tables as text. pandas reads the cells, once every row is known to match the header."""
+"""Tables as text. Arrow reads the cells, and every row must match the header."""
 
 import csv
-import warnings
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, islice
-from pathlib import Path
+import io
+import logging
+import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from uci_dropout.errors import InputError
-from uci_dropout.tables.sheet import EMPTY, LAYOUT_HINT, Layout, key, require_header, require_size
+from uci_dropout.errors import InputError, counted
+from uci_dropout.tables.cells import stripped
+from uci_dropout.tables.sheet import (
+    HEADER_LINES,
+    Layout,
+    Sheet,
+    header_merit,
+    require_header,
+    require_size,
+    titled,
+)
 
-WHITESPACE = r"\s+"
-SEPARATORS = {
-    **dict.fromkeys(["tab", r"\t"], "\t"),
-    **dict.fromkeys(["space", " ", "whitespace"], WHITESPACE),
-}
+log = logging.getLogger(__name__)
 
-
-def read_text(
-    path: Path, layout: Layout, needed: Sequence[str], as_text: Collection[str]
-) -> tuple[list[str], pd.DataFrame]:
-    """The header, and the cells indexed by their rows' numbers."""
-    sep = _separator(path, layout)
-    if sep == layout.decimal:
-        raise InputError(f"{path} is separated by {sep!r}, which cannot also be its --decimal")
-    with path.open(encoding=layout.encoding) as file:
-        scanner = _Scanner(path, file, sep)
-        header_row, header = scanner.header(layout.skip_rows)
-        require_header(path, header, needed)
-        rows = scanner.even_rows(header_row + 1, len(header))
-    columns = range(len(header))
-    if not rows:
-        return header, pd.DataFrame(columns=columns)
-    spelt = set(map(key, as_text))
-    texts = {i: str for i in columns if key(header[i]) in spelt}
-    # Python translates the line ends. Left to itself, pandas can shift the cells after a lone CR.
-    with path.open(encoding=layout.encoding) as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `cells` names the stray one
-        body = pd.read_csv(
-            file,
-            sep=sep,
-            decimal=layout.decimal,
-            skiprows=header_row,
-            header=None,
-            names=columns,
-            usecols=columns,  # what lies beyond is blank
-            index_col=False,
-            dtype=texts or None,
-            keep_default_na=False,
-            na_values={i: [""] if i in texts else EMPTY for i in columns},
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    body = body.set_axis(body.index + header_row + 1)
-    return header, body if len(body) == len(rows) else body.loc[np.array(rows)]
+WHITESPACE = " "
+NAMED_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
+HINT = "check the separator (--sep) and any lines above the header (--skip-rows)"
 
 
-def _separator(path: Path, layout: Layout) -> str:
+class _Header(NamedTuple):
+    merit: tuple[Any, ...]
+    line: int  # from 0
+    lines: int  # a quoted title can span several
+    sep: str
+    titles: list[str]
+
+
+def read_text(source: str, text: str, layout: Layout, needed: Sequence[str]) -> Sheet:
+    """`text` has a line feed at the end of each line."""
+    first = layout.skip_rows or 0
+    lines = list(islice(_lines(text), first + HEADER_LINES + 10))
+    header = _find_header(lines, _separators(lines, layout), layout.skip_rows, needed)
+    require_header(source, header.titles, needed, f"; {HINT}")
+    if header.sep == layout.decimal == "," and '"' not in text:
+        raise InputError(f"{source} is separated by commas, which cannot also be its --decimal")
+    if layout.skip_rows is None and any(map(str.strip, lines[: header.line])):
+        log.info("%s: the header is on line %d.", source, header.line + 1)
+    body, width = text[sum(map(len, lines[: header.line + header.lines])) :], len(header.titles)
+    require_size(source, body.count("\n"), width)
+    columns, rows = _read_rows(
+        source, _plainly(body, header.sep), header.sep, width, header.line + 1
+    )
+    sheet = Sheet(source, titled(header.titles, columns), rows, layout, header.sep)
+    if '"' in body:
+        _refuse_stray_quotes(sheet, header.sep, width)
+    return sheet
+
+
+def _lines(text: str) -> Any:
+    return (match[0] for match in re.finditer(r".*\n|.+", text))
+
+
+def _separators(lines: Sequence[str], layout: Layout) -> list[str]:
     if layout.sep is not None:
-        sep = SEPARATORS.get(layout.sep, layout.sep)
-        if len(sep) != 1 and sep != WHITESPACE:
+        sep = NAMED_SEPARATORS.get(layout.sep, layout.sep)
+        if len(sep.encode()) != 1 or sep in '"\r\n':
             raise InputError(f"--sep must be one character, tab or space, not {layout.sep!r}")
-        return sep
-    if path.suffix.lower() == ".tsv":
-        return "\t"
-    with path.open(encoding=layout.encoding) as file:
-        header = next((line for line in islice(file, layout.skip_rows, None) if line.strip()), "")
-    if "\0" in header:
-        raise UnicodeError
-    try:
-        return csv.Sniffer().sniff(header, delimiters=",;\t|").delimiter
-    except csv.Error:
-        return "," if path.suffix.lower() == ".csv" else WHITESPACE
+        return [sep]
+    declared = lines and re.fullmatch(r'"?sep=([ -~\t])"?\s*', lines[0], re.IGNORECASE)
+    return [declared[1]] if declared else [",", ";", "\t", "|", WHITESPACE]
 
 
-class _Scanner:
-    """Goes once through a file's rows. pandas would pad a short one and could shift a long one."""
-
-    def __init__(self, path: Path, lines: Iterator[str], sep: str) -> None:
-        if sep == WHITESPACE:
-            lines, sep = (line.replace("\t", " ").strip() for line in lines), " "
-        self.path, self.lines, self.sep = path, lines, sep
-        self.dialect = csv.reader((), delimiter=sep, skipinitialspace=True).dialect
-
-    def header(self, skip_rows: int) -> tuple[int, list[str]]:
-        """Its row's number, and its titles."""
-        for number, line in enumerate(self.lines, 1):
-            if (titles := self._fields(line)) and number > skip_rows:
-                while titles and not titles[-1].strip():
-                    titles.pop()
-                return number, titles
-        return 0, []
-
-    def even_rows(self, first: int, width: int) -> list[int]:
-        """The numbers of the remaining rows that are not blank."""
-        rows, sep, padding = [], self.sep, f"{self.sep} "
-        for number, line in enumerate(self.lines, first):
-            # Counting separators is much faster than parsing, and settles most rows.
-            is_plain = '"' not in line and (sep != " " or "  " not in line)
-            if is_plain and line.count(sep) == width - 1 and line.lstrip(padding)[:1].strip():
-                rows.append(number)
-            elif fields := self._fields(line):
-                self._require_even(number, fields, width)
-                rows.append(number)
-            if not number % 10_000:
-                require_size(self.path, len(rows), width)
-        return rows
-
-    def _fields(self, line: str) -> list[str]:
-        """Of the row that starts with `line`, and takes more lines if a quote is open."""
-        fields = next(csv.reader(chain([line], self.lines), self.dialect))
-        # A lone "" is how an empty cell is written in a file of one column.
-        return fields if any(map(str.strip, fields)) or (fields == [""] and line.strip()) else []
-
-    def _require_even(self, number: int, fields: list[str], width: int) -> None:
-        if len(fields) != width and (len(fields) < width or any(map(str.strip, fields[width:]))):
-            raise InputError(
-                f"{self.path}, row {number} has {len(fields)} fields, and the header has {width} "
-                "names. Look for a missing cell, a stray quote or an unquoted separator, "
-                f"or {LAYOUT_HINT}"
+def _find_header(
+    lines: Sequence[str], separators: Sequence[str], skip_rows: int | None, needed: Sequence[str]
+) -> _Header:
+    """The first line that names the needed columns, and has as many cells as the rows below it."""
+    filled = [i for i, line in enumerate(lines) if line.strip(" \t\n,;") and i >= (skip_rows or 0)]
+    best = _Header((), 0, 0, separators[0], [])
+    for line in filled[: HEADER_LINES if skip_rows is None else 1]:
+        for sep in separators:
+            reader = csv.reader((_plainly(each, sep) for each in lines[line:]), delimiter=sep)
+            titles, length = next(reader), reader.line_num
+            widths = [len(row) for row in islice(reader, 8) if any(map(str.strip, row))]
+            agree = 2 * sum(abs(each - len(titles)) <= 1 and each > 1 for each in widths) >= len(
+                widths
             )
-        if "\n" in "".join(fields) and any(self._holds_rows(field, width) for field in fields):
-            raise InputError(
-                f"{self.path}, row {number}: a stray quote makes one cell of several rows"
-            )
+            named, is_full = header_merit(titles, len(titles), needed)
+            is_table = agree and len(titles) > 1
+            merit = named if agree or sep != WHITESPACE else 0, is_table, is_full, sep != WHITESPACE
+            if merit > best.merit:
+                best = _Header(merit, line, length, sep, titles)
+        if best.merit[0] == len(set(needed)) and all(best.merit[1:3]):
+            break
+    while best.titles and not best.titles[-1].strip():
+        best.titles.pop()
+    return best
 
-    def _holds_rows(self, field: str, width: int) -> bool:
-        return 0 < field.count("\n") * (width - 1) <= field.count(self.sep)
+
+def _plainly(text: str, sep: str) -> str:
+    """In the dialect that Arrow reads: single separators, and a cell's quote at its very start."""
+    if sep == WHITESPACE:
+        split = re.compile(r'(?:"[^"]*"|\S)+').findall if '"' in text else str.split
+        return "\n".join(" ".join(split(line)) for line in text.split("\n"))
+    return re.sub(f'(?m)(^|{re.escape(sep)}) +"', r'\1"', text) if ' "' in text else text
+
+
+def _read_rows(
+    source: str, body: str, sep: str, width: int, header_row: int
+) -> tuple[list[pa.Array], np.ndarray]:
+    """The columns, and the rows' numbers. Blank rows are left out."""
+    names, uneven = list(map(str, range(width))), []
+
+    def set_aside(row: Any) -> str:
+        uneven.append(row)
+        return "skip"
+
+    table = pyarrow.csv.read_csv(
+        io.BytesIO(body.encode() or b"\n"),
+        # On one thread, since only then are the uneven rows numbered.
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        pyarrow.csv.ParseOptions(
+            delimiter=sep,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(names, pa.large_string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    numbers = header_row + 1 + np.arange(len(table) + len(uneven))
+    rows = np.delete(numbers, [row.number - 1 for row in uneven])
+    last = rows[np.asarray(table[width - 1].is_valid())].max(initial=0)
+    padded = {}
+    for row in uneven:
+        number, fields = header_row + row.number, next(csv.reader([row.text], delimiter=sep), [])
+        if _is_padded_row(source, number, fields, width, is_below=number > last > 0):
+            padded[number] = fields[:width]
+    if padded:
+        more = pa.table(list(zip(*padded.values(), strict=True)), table.schema)
+        rows = np.r_[rows, list(padded)]
+        table, rows = pa.concat_tables([table, more]).take(rows.argsort()), np.sort(rows)
+    columns, blank = list(map(stripped, table.columns)), np.ones(len(rows), bool)
+    # A lone "" is how an empty cell is written in a file of one column.
+    for cells in columns if width > 1 else table.columns:
+        blank &= np.asarray(cells.is_null())
+    return [cells.filter(~blank) for cells in columns] if blank.any() else columns, rows[~blank]
+
+
+def _is_padded_row(source: str, number: int, fields: list[str], width: int, is_below: bool) -> bool:
+    """Whether it only has separators to spare. One that has lost its shape is refused."""
+    filled = [field for field in fields if field.strip()]
+    if len(fields) > width and not any(map(str.strip, fields[width:])):
+        return True
+    if is_below and len(fields) == 1 and re.match(r"\W*[^\W\d]\S*\s.*\w", fields[0]):
+        log.info("%s: row %d is a note below the table.", source, number)
+    elif filled:
+        raise InputError(
+            f"{source}, row {number} has {counted(len(fields), 'field')}, and the header has "
+            f"{width} names. Look for a missing cell, a stray quote or an unquoted separator, "
+            f"or {HINT}"
+        )
+    return False
+
+
+def _refuse_stray_quotes(sheet: Sheet, sep: str, width: int) -> None:
+    for cells in sheet.columns.values():
+        if pc.any(pc.match_substring(cells, "\n")).as_py():
+            ends, seps = (np.asarray(pc.count_substring(cells, each)) for each in ("\n", sep))
+            if (holds_rows := (ends * (width - 1) > 0) & (ends * (width - 1) <= seps)).any():
+                place = f"{sheet.source}, row {sheet.rows[holds_rows.argmax()]}"
+                raise InputError(f"{place}: a stray quote makes one cell of several rows")

@@ -1,18 +1,20 @@
-"""A user's table as training data, or as rows to predict."""
+"""A user's table as training data."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from uci_dropout.errors import InputError, as_list, counted
-from uci_dropout.tables.cells import as_numbers
-from uci_dropout.tables.columns import Column, encode, first_features, interpret
+from uci_dropout.tables.column import Column, spans
+from uci_dropout.tables.encoding import encode
+from uci_dropout.tables.interpretation import interpret
+from uci_dropout.tables.numbers import read_numbers
 from uci_dropout.tables.reading import read_table
-from uci_dropout.tables.sheet import Layout, Sheet, key
+from uci_dropout.tables.sheet import Layout, Sheet
+from uci_dropout.tables.totals import summary_rows
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,18 @@ class Examples(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     columns: tuple[Column, ...]
+    rows: np.ndarray  # their numbers in the source, for messages
+    groups: np.ndarray | None = None  # rows with the same number belong together
+    are_groups_learnt: bool = False  # they are a column, so a new row shows if its group is new
+
+    @property
+    def groups_to_keep_whole(self) -> np.ndarray | None:
+        """In choosing a model. Where a row's group will not be known, it must suit new ones."""
+        return None if self.are_groups_learnt else self.groups
+
+    def take(self, index: np.ndarray | slice) -> "Examples":
+        groups = None if self.groups is None else self.groups[index]
+        return self._replace(x=self.x[index], y=self.y[index], rows=self.rows[index], groups=groups)
 
 
 def read_examples(
@@ -31,42 +45,66 @@ def read_examples(
     target: str,
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    group: str | None = None,
     **layout: Any,
 ) -> Examples:
-    ignore, categorical = as_list(ignore), as_list(categorical)
-    table = read_table(path, Layout(**layout), [target, *ignore, *categorical], categorical)
-    table, y = _with_targets(table, target)
-    left_out = {key(name) for name in (target, *ignore)}
-    names = [table.titles[name] for name in table.cells if name not in left_out]
-    columns = interpret(table, names, categorical)
-    x = encode(table, columns)
-    for column, first in zip(columns, first_features(columns), strict=True):
-        if column.kind != "category":
-            _require_one_scale(table, column.name, x[:, first].copy())
+    ignore, categorical, grouping = as_list(ignore), as_list(categorical), [group] if group else []
+    sheet = read_table(path, Layout(**layout), [target, *ignore, *categorical, *grouping])
+    left_out = set(map(sheet.title, [target, *ignore]))
+    for name in left_out & set(map(sheet.title, [*categorical, *grouping])):
+        raise InputError(f"column {name!r} is the target or is ignored, so it cannot be a feature")
+    sheet, y = _with_targets(sheet, target)
+    names = [name for name in sheet.columns if name not in left_out]
+    examples = examples_of(sheet, y, names, categorical, group)
+    columns = examples.columns
     kinds = ", ".join(f"{each.name!r} ({each.width})" for each in columns if each.categories)
     size = f"{len(y)} rows, {counted(len(columns), 'column')}"
     log.info("%s: %s%s.", path, size, kinds and f"; categories in {kinds}")
-    return Examples(x, y, columns)
+    return examples
 
 
-def _with_targets(table: Sheet, target: str) -> tuple[Sheet, np.ndarray]:
-    """The rows that have a target, and those targets."""
-    y = as_numbers(table, target)
+def examples_of(
+    sheet: Sheet,
+    y: np.ndarray,
+    names: Sequence[str],
+    categorical: Sequence[str] = (),
+    group: str | None = None,
+) -> Examples:
+    """The one way from cells to features, for files and frames alike."""
+    columns, groups, are_groups_learnt = interpret(sheet, names, categorical, group)
+    x = encode(sheet, columns)
+    for column, span in zip(columns, spans(columns), strict=True):
+        if column.kind == "number":
+            _require_one_scale(sheet, column.name, x[:, span.start].copy())
+    return Examples(x, y, columns, sheet.rows, groups, are_groups_learnt)
+
+
+def _with_targets(sheet: Sheet, target: str) -> tuple[Sheet, np.ndarray]:
+    """The rows that have a target of their own, and those targets."""
+    y, *_, remark = read_numbers(sheet, target)
+    if remark:
+        log.info("The target %r is read as numbers: %s.", target, remark)
     if (unknown := np.isnan(y)).any():
         log.info("Leaving out %s with no %r.", counted(unknown.sum(), "row"), target)
-        table, y = replace(table, cells=table.cells[~unknown]), y[~unknown]
+        sheet, y = sheet.without(unknown), y[~unknown]
+    if len(y) >= FEWEST_ROWS and (summaries := summary_rows(sheet, target, y)).any():
+        numbers = ", ".join(map(str, sheet.rows[summaries][:10]))
+        log.info("Leaving out row %s: a total or an average of other rows.", numbers)
+        sheet, y = sheet.without(summaries), y[~summaries]
     if len(y) < FEWEST_ROWS:
         rows = counted(len(y), "row")
-        raise InputError(f"{table.path} has {rows} with a target, and needs at least {FEWEST_ROWS}")
+        raise InputError(
+            f"{sheet.source} has {rows} with a target, and needs at least {FEWEST_ROWS}"
+        )
     if np.ptp(y) == 0:
-        raise InputError(f"{table.path}: the target {target!r} is constant, so cannot be predicted")
-    if np.isclose(y[-1], y[:-1].sum(), rtol=1e-4, atol=0) and abs(y[-1]) > 2 * np.abs(y[:-1]).max():
-        raise InputError(f"{table.where(target, -1)} is the total of the rest; delete that row")
-    _require_one_scale(table, target, y)
-    return table, y
+        raise InputError(
+            f"{sheet.source}: the target {target!r} is constant, so cannot be predicted"
+        )
+    _require_one_scale(sheet, target, y)
+    return sheet, y
 
 
-def _require_one_scale(table: Sheet, name: str, values: np.ndarray) -> None:
+def _require_one_scale(sheet: Sheet, name: str, values: np.ndarray) -> None:
     """A placeholder such as 1e30 would standardise every other value to the same number."""
     distinct = np.unique(values[~np.isnan(values)])
     low, middle, high = distinct[(len(distinct) - 1) * np.arange(1, 4) // 4]
@@ -76,4 +114,4 @@ def _require_one_scale(table: Sheet, name: str, values: np.ndarray) -> None:
     )
     if high > low:
         far = np.abs(values - middle) > FARTHEST * (high - low)
-        table.refuse(name, far, problem)
+        sheet.refuse(name, far, problem)

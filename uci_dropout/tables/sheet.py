@@ -2,78 +2,139 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from uci_dropout.errors import InputError
+from uci_dropout.errors import InputError, require_choice, require_whole
+from uci_dropout.tables.cells import Cells, as_text, typed
 
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 4 * 10**9, 10**7, 2000, 3 * 10**8
-EMPTY = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"]
-LAYOUT_HINT = "check the separator (--sep) and any lines above the header (--skip-rows)"
+HEADER_LINES = 100  # a header is looked for among this many
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
 @dataclass(frozen=True)
 class Layout:
+    """What a user may say of a file. None leaves it to be found from the file."""
+
     sep: str | None = None
-    decimal: str = "."
-    skip_rows: int = 0
-    encoding: str = "utf-8-sig"
+    decimal: str | None = None
+    date_order: str | None = None
+    skip_rows: int | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be . or , and not {self.decimal!r}")
+        if self.date_order is not None:
+            require_choice("--date-order", self.date_order, DATE_ORDERS)
+        if self.skip_rows is not None:
+            require_whole("--skip-rows", self.skip_rows, 0, MOST_ROWS)
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    path: Path
-    cells: pd.DataFrame  # columns by `key`; the index is each row's number in the file
-    titles: dict[str, str]  # each key as the file spells it
-    decimal: str
+    source: str  # the file, or what stands for a frame in messages
+    # By title: a file's text as Arrow strings, stripped and null if blank, or typed values.
+    columns: Mapping[str, pa.Array | pd.Series]
+    rows: np.ndarray  # each row's number in the source
+    layout: Layout | None = None  # None where the user has no flags to give
+    separator: str | None = None
+    _made: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def __getitem__(self, name: str) -> pd.Series:
-        return self.cells[key(name)]
+    def __len__(self) -> int:
+        return len(self.rows)
 
-    def where(self, name: str, position: int) -> str:
-        return f"{self.path}, row {self.cells.index[position]}, column {self.titles[key(name)]!r}"
+    def once(self, what: Hashable, make: Callable[[], Any]) -> Any:
+        if what not in self._made:
+            self._made[what] = make()
+        return self._made[what]
+
+    def title(self, name: str) -> str:
+        """As this table spells it."""
+        if name in self.columns:
+            return name
+        return str(
+            self.once("titles", lambda: {key(each): each for each in self.columns})[key(name)]
+        )
+
+    def cells(self, name: str) -> Cells:
+        return self.once(("cells", name), lambda: typed(self.columns[self.title(name)]))
+
+    def text(self, name: str) -> pa.Array:
+        return as_text(self.columns[self.title(name)])
+
+    def without(self, rows: np.ndarray) -> Self:
+        columns = {
+            title: cells[~rows] if isinstance(cells, pd.Series) else cells.filter(~rows)
+            for title, cells in self.columns.items()
+        }
+        return replace(self, columns=columns, rows=self.rows[~rows])
+
+    def advice(self, with_flags: str, without: str) -> str:
+        return without if self.layout is None else with_flags
 
     def refuse(self, name: str, wrong: np.ndarray, problem: str) -> None:
         """Raise if any cell of the column is `wrong`, naming the first and its `problem`."""
         if wrong.any():
             position = int(wrong.argmax())
-            cell = self[name].iloc[position]
-            shown = repr(cell[:60]) if isinstance(cell, str) else str(cell)
-            raise InputError(f"{self.where(name, position)}: {shown} {problem}")
+            cell = self.text(name)[position].as_py() or ""
+            place = f"{self.source}, row {self.rows[position]}, column {self.title(name)!r}"
+            raise InputError(f"{place}: {cell[:60]!r} {problem}")
 
 
 def key(name: object) -> str:
-    """Columns match whatever their letter case, spacing and Unicode form."""
+    """Names and categories match whatever their letter case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
-def map_distinct(cells: pd.Series, function: Callable[[Any], object]) -> pd.Series:
-    """Call `function` once for each distinct cell. Missing cells become None."""
-    codes, distinct = pd.factorize(cells)
-    results = np.array([*map(function, distinct.tolist()), None], object)
-    return pd.Series(results[codes], cells.index, dtype=object)
+def titled(header: Sequence[str], columns: Sequence[Any]) -> dict[str, Any]:
+    """Without the columns that have neither a title nor a cell."""
+    return {
+        title.strip() or f"unnamed {i + 1}": cells
+        for i, (title, cells) in enumerate(zip(header, columns, strict=True))
+        if title.strip() or as_text(cells).null_count < len(cells)
+    }
 
 
-def require_header(path: Path | str, header: Sequence[str], needed: Sequence[str]) -> None:
+def header_merit(titles: Sequence[str], width: int, needed: Sequence[str]) -> tuple[int, bool]:
+    """How many needed columns a row names, and whether it fills most of a table's `width`."""
+    keys = set(map(key, titles)) - {""}
+    return len(keys & set(map(key, needed))), len(keys) > width / 2
+
+
+def require_header(source: object, header: Sequence[str], needed: Sequence[str], hint: str) -> None:
     if len(header) > MOST_COLUMNS:
-        raise InputError(f"{path} has {len(header):,} columns, over the limit of {MOST_COLUMNS:,}")
+        raise InputError(
+            f"{source} has {len(header):,} columns, over the limit of {MOST_COLUMNS:,}"
+        )
     keys = Counter(filter(None, map(key, header)))
+    require_columns(source, header, needed, hint)
+    for name, count in keys.items():
+        if count > 1:
+            raise InputError(f"{source} has {count} columns called {name!r}")
+
+
+def require_columns(
+    source: object, header: Sequence[str], needed: Sequence[str], hint: str
+) -> None:
+    keys = {key(title.strip() or f"unnamed {i + 1}") for i, title in enumerate(header)}
     if missing := [name for name in needed if key(name) not in keys]:
         found = ", ".join(repr(title[:60]) for title in header[:12]) + ", ..." * (len(header) > 12)
         raise InputError(
-            f"{path} has no column {missing[0]!r}. "
-            f"Its header reads {found or 'nothing'}; {LAYOUT_HINT}"
+            f"{source} has no column {missing[0]!r}. Its header reads {found or 'nothing'}{hint}"
         )
-    for name, count in keys.items():
-        if count > 1:
-            raise InputError(f"{path} has {count} columns called {name!r}")
 
 
-def require_size(path: Path, rows: int, columns: int) -> None:
+def require_size(source: Path | str, rows: int, columns: int) -> None:
     if rows > MOST_ROWS or rows * columns > MOST_CELLS:
-        raise InputError(f"{path} is over the limit of {MOST_ROWS:,} rows or {MOST_CELLS:,} cells")
+        raise InputError(
+            f"{source} is over the limit of {MOST_ROWS:,} rows or {MOST_CELLS:,} cells"
+        )

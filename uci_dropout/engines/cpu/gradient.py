@@ -14,6 +14,7 @@ from uci_dropout.engines.cpu.layers import (
     add_gradient,
     add_wide_gradient,
     backward,
+    mask_stride,
     padded,
 )
 from uci_dropout.engines.cpu.losses import mixture_loss, squared_error
@@ -51,7 +52,7 @@ class Batches(NamedTuple):
 def new_batches(fit: FitSpec) -> tuple[Net, Batches]:
     table = new_table(fit.x, fit.y)
     size = min(fit.batch_size, len(table))
-    net = new_net(fit.network, fit.starting_weights(), table.shape[1], padded(size))
+    net = new_net(fit.network, fit.starting_weights(), table.shape[1], mask_stride(size))
     mixture = fit.likelihood if isinstance(fit.likelihood, MixtureDensity) else None
     return net, Batches(
         table=table,
@@ -79,7 +80,7 @@ def draw(net: Net, batches: Batches, batch: int) -> None:
     first, rows = _extent(batches, batch)
     shuffle_next(batches.shuffler, batches.order[: len(batches.table)], first, rows)
     for layer in range(len(net.digits)):
-        blocks = (net.sizes[layer] * padded(rows) // 8 + BLOCK_BYTES - 1) // BLOCK_BYTES
+        blocks = (net.sizes[layer] * mask_stride(rows) // 8 + BLOCK_BYTES - 1) // BLOCK_BYTES
         draw_masks(batches.masker, net.digits[layer], net.masks[net.first_blocks[layer] :][:blocks])
 
 
@@ -107,7 +108,7 @@ def evaluate(net: Net, batches: Batches, batch: int, with_gradient: bool) -> flo
     for done in range(0, batch_rows, CHUNK):
         rows = min(CHUNK, batch_rows - done)
         take_rows(net, batches.table, batches.order[first + done :], rows)
-        run_layers(net, layers, padded(rows), padded(batch_rows), done)
+        run_layers(net, layers, padded(rows), mask_stride(batch_rows), done)
         if math.isnan(batches.scale_floor):
             loss += squared_error(outputs, targets, rows, 1 / (batch_rows * len(outputs)))
         else:

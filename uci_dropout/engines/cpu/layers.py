@@ -28,6 +28,12 @@ def padded(rows: int) -> int:
 
 
 @inline
+def mask_stride(rows: int) -> int:
+    """The bits drawn for each unit. It does not follow the vectors' width, so neither do masks."""
+    return (rows + 15) // 16 * 16
+
+
+@inline
 def _accumulate(
     total: Any, weights: np.ndarray, unit: int, values: np.ndarray, row: int, terms: int
 ) -> Any:

@@ -1,0 +1,76 @@
+"""What an estimator is given, frames included, as examples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_consistent_length, column_or_1d
+
+from uci_dropout.errors import LARGEST_VALUE, OUT_OF_RANGE, InputError
+from uci_dropout.tables.column import Column
+from uci_dropout.tables.encoding import encode
+from uci_dropout.tables.examples import Examples, examples_of
+from uci_dropout.tables.frames import read_frame
+from uci_dropout.tables.numbers import read_numbers
+from uci_dropout.tables.sheet import require_columns
+
+
+def targets_of(y: Any) -> np.ndarray:
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None")
+    column = pd.Series(column_or_1d(y, warn=True))
+    sheet = read_frame(column.to_frame("y"), source="the target")
+    values = read_numbers(sheet, "y").values
+    if (missing := np.isnan(values)).any():
+        raise InputError(f"the target is missing (NaN) in row {missing.argmax()}; drop that row")
+    return values
+
+
+def examples_from(table: pd.DataFrame | np.ndarray, y: np.ndarray, groups: Any) -> Examples:
+    """`groups` is a label for each row, or the name of a frame's column."""
+    check_consistent_length(table, y)
+    group = groups if isinstance(groups, str) else None
+    if isinstance(table, pd.DataFrame):
+        sheet = read_frame(table, [group] if group else [])
+        examples = examples_of(sheet, y, list(sheet.columns), group=group)
+    else:
+        if group:
+            raise InputError("groups can name a column only if X is a frame")
+        for row in np.flatnonzero(np.fmax.reduce(table, 1) > LARGEST_VALUE)[:1]:
+            raise InputError(f"X, row {row}: a feature {OUT_OF_RANGE}")
+        columns = tuple(map(Column, array_titles(table.shape[1])))
+        examples = Examples(table, y, columns, np.arange(len(y)))
+    return examples if groups is None or group else _grouped(examples, groups)
+
+
+def array_titles(count: int) -> list[str]:
+    return [f"x{i}" for i in range(count)]
+
+
+def _grouped(examples: Examples, groups: Any) -> Examples:
+    numbers = pd.factorize(pd.Series(column_or_1d(groups)))[0]
+    if len(numbers) != len(examples.y):
+        raise InputError(f"groups has {len(numbers)} labels for {len(examples.y)} rows")
+    if (numbers < 0).any():
+        raise InputError(f"groups has no label for row {numbers.argmin()}")
+    if not numbers.any():
+        raise InputError("groups must name at least two groups")
+    return examples._replace(groups=numbers, are_groups_learnt=False)
+
+
+def features_from(
+    table: pd.DataFrame | np.ndarray,
+    titles: Sequence[str],
+    columns: Sequence[Column],
+    by_name: bool,
+) -> np.ndarray:
+    """New rows. Unless they are matched `by_name`, their columns are `titles` in that order."""
+    if isinstance(table, np.ndarray) and all(column.kind == "number" for column in columns):
+        if len(columns) == len(titles):
+            return table
+        return table[:, [titles.index(column.name) for column in columns]]
+    frame = pd.DataFrame(table)
+    sheet = read_frame(frame if by_name else frame.set_axis(list(titles), axis=1))
+    require_columns("X", list(sheet.columns), [column.name for column in columns], "")
+    return encode(sheet, columns)

@@ -1,0 +1,148 @@
+"""From a user's examples to a `TableModel`. Both estimators and `fit` come through here."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uci_dropout._base.seeds import Seed
+from uci_dropout.distributions.adjusted import UNBOUNDED, Bounds
+from uci_dropout.distributions.contract import Distribution
+from uci_dropout.engines.choice import choose
+from uci_dropout.engines.contract import Engine
+from uci_dropout.errors import InputError
+from uci_dropout.execution import progress
+from uci_dropout.execution.jobs import fit_specs
+from uci_dropout.execution.workers import Workers, cores
+from uci_dropout.methods.method import Method
+from uci_dropout.models.model import Model
+from uci_dropout.own_data import shifts
+from uci_dropout.own_data.imputation import Imputer
+from uci_dropout.own_data.inputs import Inputs
+from uci_dropout.own_data.model import TableModel, Widening
+from uci_dropout.own_data.noise import Noise, fit_emptiness, fit_noise
+from uci_dropout.search.rows import TrainingSet
+from uci_dropout.search.selection import SearchResult, preview, refit, search
+from uci_dropout.tables.examples import Examples
+
+
+class Resources(NamedTuple):
+    engine: str
+    device: str
+    jobs: int
+    verbose: bool
+
+
+class Fitted(NamedTuple):
+    model: TableModel
+    search: SearchResult
+    engines: tuple[Engine, ...]
+
+
+def fit_table(
+    method: Method, examples: Examples, bounds: Any, seed: int, resources: Resources
+) -> Fitted:
+    limits = bounds_for(examples, bounds)
+    inputs = Inputs.of(examples.x, examples.columns)
+    training = TrainingSet(
+        inputs.apply(examples.x), examples.y, (seed,), examples.groups_to_keep_whole
+    )
+    to_validate = shifts.shifts_to_validate(inputs, examples.x, training.seed)
+    workers, steps = _prepare(method, training, to_validate, resources)
+    with progress.bar(steps, resources.verbose) as tick:
+        workers = replace(workers, tick=tick)
+        (result,) = search(method, [training], workers)
+        if not isinstance(result.model, Model):
+            raise InputError("training diverged; try a lower lr")
+        noise, emptiness = _final_noise(result, training, int(inputs.often_empty.sum()))
+        validation = _ShiftValidation(method, result, noise, examples, training.seed, workers)
+        widenings = tuple(filter(None, map(validation.widening, to_validate)))
+    imputer = Imputer.of(inputs, training.x)
+    model = TableModel(inputs, noise.given_to(result.model), imputer, emptiness, widenings, limits)
+    return Fitted(model, result, workers.engines)
+
+
+def bounds_for(examples: Examples, bounds: Any) -> Bounds:
+    """By default, a target that never crosses zero is not predicted to."""
+    low, high = float(examples.y.min()), float(examples.y.max())
+    if bounds is None:
+        return UNBOUNDED
+    if isinstance(bounds, str) and bounds == "auto":
+        signed = 0.0 if low >= 0 else -math.inf, 0.0 if high <= 0 else math.inf
+        return (low, high) if low == high else signed
+    ends = list(bounds) if isinstance(bounds, Sequence | np.ndarray) else []
+    if len(ends) == 2 and all(isinstance(end, Real | None) for end in ends):
+        lower, upper = (
+            float(a if a is not None else b) for a, b in zip(ends, UNBOUNDED, strict=True)
+        )
+        if (outside := (examples.y < lower) | (examples.y > upper)).any() and lower < upper:
+            row, value = examples.rows[outside.argmax()], examples.y[outside.argmax()]
+            raise InputError(f"row {row}: the target {value:g} is outside the bounds")
+        if lower < upper:
+            return lower, upper
+    raise InputError(f"bounds must be auto, none, or a lower and a higher limit, not {bounds!r}")
+
+
+def _prepare(
+    method: Method, training: TrainingSet, to_validate: Sequence[shifts.Shift], resources: Resources
+) -> tuple[Workers, int]:
+    """The workers, with their kernels compiled, and the steps to come if anyone is watching."""
+    if not resources.verbose and resources.device == "cpu":  # a few rows show the kind of job
+        training = TrainingSet(training.x[:20], training.y[:20], training.seed)
+    rounds = preview(method, training)
+    engines = choose(resources.engine, resources.device, list(map(fit_specs, rounds)), cores())
+    method.dry_run(rounds[-1][0], engines[0])
+    again = [rounds[-1][: shifts.MEMBERS] for shift in to_validate for _ in shift.folds]
+    workers = Workers.of(engines, resources.jobs, method.needs, on_cluster=False)
+    return workers, sum(job.steps for job in chain(*rounds, *again))
+
+
+def _final_noise(
+    result: SearchResult, training: TrainingSet, marks: int
+) -> tuple[Noise, np.ndarray | None]:
+    """The last `marks` inputs say which cells were empty."""
+    if result.held_out is None:  # the user has fixed the noise
+        return Noise(1.0, None), None
+    assert isinstance(result.model, Model)
+    rows, mixture = result.held_out
+    y, emptiness = training.y[rows], None
+    if marks:
+        empty = training.x[rows, -marks:]
+        emptiness = fit_emptiness(mixture, y, empty)
+        y = mixture.mean() + (y - mixture.mean()) / np.exp(emptiness[0] + empty @ emptiness[1:])
+    return fit_noise(mixture, y, result.model, int(training.units.max()) + 1), emptiness
+
+
+class _ShiftValidation(NamedTuple):
+    method: Method
+    result: SearchResult
+    noise: Noise
+    examples: Examples
+    seed: Seed
+    workers: Workers
+
+    def widening(self, shift: shifts.Shift) -> Widening | None:
+        """None if every fold diverged."""
+        x, y, columns = self.examples.x, self.examples.y, self.examples.columns
+        inputs = [Inputs.of(x[rows], columns) for rows, _ in shift.folds]
+        sets = [
+            TrainingSet(each.apply(x[rows]), y[rows], (*self.seed, shift.column, i))
+            for i, (each, (rows, _)) in enumerate(zip(inputs, shift.folds, strict=True))
+        ]
+        trained = refit(self.method, sets, self.result.winners[: shifts.MEMBERS], self.workers)
+        blocks: list[Distribution] = []
+        targets = []
+        for each, training, networks, (_, held) in zip(
+            inputs, sets, trained, shift.folds, strict=True
+        ):
+            if networks:
+                model = TableModel(
+                    each, self.noise.given_to(networks), Imputer.of(each, training.x)
+                )
+                blocks += model.predict(x[held], self.workers.engines[0])
+                targets.append(y[held])
+        return shifts.widening(shift, blocks, np.concatenate(targets)) if targets else None

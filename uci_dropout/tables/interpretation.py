@@ -1,0 +1,163 @@
+"""What a table's columns mean: numbers, dates, times, categories, groups, or nothing of use."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from uci_dropout.errors import InputError
+from uci_dropout.tables import dates
+from uci_dropout.tables.categories import category_numbers, count_categories
+from uci_dropout.tables.cells import is_mostly, is_text, matches, sample_of
+from uci_dropout.tables.column import Column
+from uci_dropout.tables.encoding import read_quantity
+from uci_dropout.tables.numbers import AMOUNT, decimal_of, units_of
+from uci_dropout.tables.sheet import Sheet, key
+
+log = logging.getLogger(__name__)
+
+MOST_CATEGORIES = 1000
+MOST_LEARNT_GROUPS = 50  # more than these only decide which rows are held out together
+MANY = 20  # distinct values
+ROW_NUMBER = r"index|idx|no\.|nr|#|row ?(?:names?|number)?|unnamed:? \d+"
+ID = r"(?:.*[ _.-])?(?:id|uuid|key)|subject|patient|participant|person|individual|specimen"
+
+
+class Meaning(NamedTuple):
+    columns: tuple[Column, ...]
+    groups: np.ndarray | None  # a number for each row, if some column says which belong together
+    are_groups_learnt: bool  # that column is among the others
+
+
+def interpret(
+    sheet: Sheet, names: Sequence[str], categorical: Collection[str] = (), group: str | None = None
+) -> Meaning:
+    """The columns that can inform a prediction. It says which it leaves out, and why."""
+    declared, named_group = set(map(sheet.title, categorical)), group and sheet.title(group)
+    columns, groupings = [], {}
+    for name in names:
+        column = _interpret(sheet, name, name in declared, name == named_group)
+        if isinstance(column, Column) and column.is_group:
+            groupings[name] = len(column.categories), _group_numbers(sheet, column)
+            log.info("Column %r names %d groups of rows.", name, len(column.categories))
+            if len(column.categories) > (
+                MOST_CATEGORIES if name in declared else MOST_LEARNT_GROUPS
+            ):
+                continue
+        if isinstance(column, str):
+            log.info("Leaving out column %r: %s.", name, column)
+        else:
+            columns.append(column)
+    if not columns and sheet.layout is not None:
+        raise InputError(f"{sheet.source} has no column to predict from")
+    if named_group and named_group not in groupings:
+        raise InputError(f"{sheet.source}: column {named_group!r} must name at least two groups")
+    finest = named_group or max(groupings, key=lambda name: groupings[name][0], default=None)
+    is_learnt = any(column.name == finest for column in columns)
+    return Meaning(tuple(columns), groupings[finest][1] if finest else None, is_learnt)
+
+
+def _interpret(sheet: Sheet, name: str, is_declared: bool, is_group: bool) -> Column | str:
+    """The column, or the reason to leave it out."""
+    is_labels = isinstance(getattr(sheet.columns[name], "dtype", None), pd.CategoricalDtype)
+    kind = "category" if is_declared or is_group or is_labels else _kind(sheet, name)
+    is_id = bool(re.fullmatch(ID, key(name)) or re.search(r"[a-z](Id|ID)$", name))
+    if kind != "category":
+        column = _as_quantity(sheet, name, kind, is_id)
+        if column is not None:
+            return column
+    counts = count_categories(sheet, name, is_declared or is_labels)
+    if len(counts) < 2:
+        return "it is constant" if counts else "it is empty"
+    if not (is_declared or is_group) and len(counts) > max(MANY // 2, 0.9 * counts.total()):
+        return "it is an identifier, with other text in nearly every row"
+    column = Column(name, "category", tuple(sorted(counts)), is_group or is_id)
+    if not column.is_group:
+        _check_categories(sheet, name, counts)
+    return column
+
+
+def _kind(sheet: Sheet, name: str) -> str:
+    cells = sheet.cells(name)
+    if not is_text(cells):
+        if cells.dtype.kind != "f":
+            return "date" if cells.dtype.kind == "M" else "time"
+        could_be_days = np.all(np.isnan(cells) | (cells > 19e6) & (cells < 21e6))
+        if not could_be_days:
+            return "number"
+        cells = sheet.text(name)
+    sample = sample_of(cells)
+    values = sample.unique()
+    if len(values) > 1 and matches(values, dates.NUMBER_LIKE_DATE).all():
+        return "date"
+    if matches(values, r"-?\d*[.,]?\d+(?:e[-+]?\d+)?").all():  # the usual case, and quick
+        return "number"
+    if is_mostly(sample, dates.TIME):
+        return "time"
+    # A few codes such as 1.2.3 or 3A are labels. Many are meant as dates or measurements.
+    if is_mostly(sample, dates.DATE) and (len(values) > MANY or dates.formats_of(values)):
+        return "date"
+    if is_mostly(sample, f"{AMOUNT}|[-+]?inf") and _share_a_unit(values):
+        return "number"
+    return "category"
+
+
+def _share_a_unit(values: pa.Array) -> bool:
+    """Or have few enough that the odd ones are mistakes. Street addresses have hundreds."""
+    units = Counter(units_of(values))
+    if len(values) > MANY:
+        return len(units) <= 5
+    is_code = matches(values, r"\d+(?:[a-f]|st|nd|rd|th)").any()
+    return len(units.keys() - {""}) <= 1 and not is_code
+
+
+def _as_quantity(sheet: Sheet, name: str, kind: str, is_id: bool) -> Column | str | None:
+    """None if its numbers are only labels."""
+    flags = ", or name the column in --categorical or --ignore"
+    hint = sheet.advice(flags, ", or make the column a category")
+    values, column, remark = read_quantity(sheet, Column(name, kind), hint, is_learnt=False)
+    known = values[~np.isnan(values)]
+    if not len(known) or np.ptp(known) == 0:
+        return "it is constant" if len(known) else "it is empty"
+    if (
+        (is_id or re.fullmatch(ROW_NUMBER, key(name)))
+        and kind == "number"
+        and not (known % 1).any()
+    ):
+        if len(np.unique(known)) > 0.9 * len(known):
+            return "it is an identifier"
+        if is_id:
+            return None
+    if kind != "number":
+        log.info("Column %r holds %ss%s.", name, kind, remark and f", read {remark}")
+    elif remark:
+        log.info("Column %r is read as numbers: %s.", name, remark)
+    elif len(known) > MANY and (np.diff(known) == 1).all():
+        log.info("Column %r counts up by one. If it only numbers the rows, leave it out.", name)
+    if kind == "number" and not column.decimal and sheet.separator:  # new rows may have a mark
+        return Column(name, decimal=decimal_of(sheet), unit=column.unit)
+    return column
+
+
+def _check_categories(sheet: Sheet, name: str, counts: Counter[str]) -> None:
+    if len(counts) > MOST_CATEGORIES:
+        advice = sheet.advice("--ignore it", "drop it")
+        raise InputError(
+            f"{sheet.source}: column {name!r} has {len(counts):,} categories, over the limit of "
+            f"{MOST_CATEGORIES:,}; {advice}"
+        )
+    if lone := [repr(label) for label, count in counts.items() if count == 1][:5]:
+        log.info(
+            "Column %r has categories seen only once, perhaps typos: %s.", name, ", ".join(lone)
+        )
+
+
+def _group_numbers(sheet: Sheet, column: Column) -> np.ndarray:
+    """A row whose cell is empty is a group of its own."""
+    numbers = category_numbers(sheet, column.name, column.categories)
+    return np.where(numbers < 0, column.width + np.arange(len(sheet)), numbers)

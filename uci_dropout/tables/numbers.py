@@ -1,0 +1,198 @@
+"""Numbers as people write them: with either decimal mark, in groups, in one currency or unit."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from uci_dropout.errors import LARGEST_VALUE, OUT_OF_RANGE, InputError
+from uci_dropout.tables.cells import distinct, is_text, matches, sample_of, without_missing
+from uci_dropout.tables.column import Column
+from uci_dropout.tables.dates import DOTTED_MONTH
+from uci_dropout.tables.sheet import Sheet, key
+
+_SPACE, _MINUS = "[ \u00a0\u202f\u2009]", "[-\u2212]"
+_GROUP_MARKS = f"['\u2019]|{_SPACE}"
+_CURRENCY = (
+    r"[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN"
+    r"|ZAR|KRW|SGD|HKD|Rs\.?|Rp\.?|kr\.?|Fr\."
+)
+_LETTER = r"[^[:punct:][:digit:][:space:]\x{2212}\x{a0}\x{202f}]"  # \pL is slow to compile
+_UNIT = rf"[%$]|{_LETTER}(?:{_LETTER}|[/. ]){{0,19}}[23]?"
+AMOUNT = (
+    rf"(?P<bracket>\()?(?P<minus>{_MINUS})?\+?(?P<before>{_CURRENCY})?{_SPACE}*"
+    rf"(?P<inner>{_MINUS}|\()?(?P<digits>[.,]?\d(?:(?:[.,]|{_GROUP_MARKS})?\d)*\.?)"
+    rf"(?P<exponent>e[-+]?\d+)?{_SPACE}*"
+    rf"(?P<after>{_UNIT})?(?P<last>\)|{_MINUS})?"
+)
+# Such as 3.477 beside 950: either three and a half, or three and a half thousand.
+_EITHER = r"[-+]?(?:\d{1,3}|[1-9]\d{0,2}[.,]\d{3})"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+class Numbers(NamedTuple):
+    values: np.ndarray  # NaN for an empty cell
+    decimal: str | None = None
+    unit: str = ""
+    remark: str = ""  # how they were read, if that is not plain
+
+
+def read_numbers(sheet: Sheet, name: str, learnt: Column | None = None, hint: str = "") -> Numbers:
+    """Anything that is not a finite number is an error, which ends with `hint`."""
+    cells = sheet.cells(name)
+    if is_text(cells):
+        numbers = _read_plain(sheet, cells) or _read_amounts(sheet, name, learnt, hint)
+    else:
+        if cells.dtype.kind != "f":
+            sheet.refuse(name, ~np.isnat(cells), f"is not a number. Correct or empty it{hint}")
+        numbers = Numbers(cells if cells.dtype.kind == "f" else np.full(len(cells), np.nan))
+    sheet.refuse(name, np.abs(numbers.values) > LARGEST_VALUE, OUT_OF_RANGE)
+    if learnt:
+        _require_same_unit(sheet, name, numbers, learnt)
+    return numbers
+
+
+def _read_plain(sheet: Sheet, text: pa.Array) -> Numbers | None:
+    """The quick way, for digits and one mark that can only be the decimal."""
+    has = [mark for mark in _OTHER_MARK if pc.any(pc.match_substring(text[:1000], mark)).as_py()]
+    mark = has[0] if has else "."
+    given = sheet.layout and sheet.layout.decimal
+    if len(has) > 1 or (has and given not in (None, mark)):
+        return None
+    if mark == "," and pc.any(pc.match_substring(text, ".")).as_py():
+        return None
+    values = _floats(pc.replace_substring(text, ",", ".") if mark == "," else text)
+    if values is None or not (has or _are_whole(text)):
+        return None
+    if not has:
+        return Numbers(values)
+    if matches(sample_of(text), _EITHER).all():
+        return None
+    return Numbers(values, mark, remark="decimal commas" if mark == "," else "")
+
+
+def _are_whole(text: pa.Array) -> bool:
+    return not pc.any(pc.match_substring(text, ".")).as_py()
+
+
+def _floats(text: pa.Array) -> np.ndarray | None:
+    with suppress(pa.ArrowInvalid):
+        without_missing(text[:100]).cast(pa.float64())  # a cast that fails is slow
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(text.cast(pa.float64()))
+        return np.asarray(without_missing(text).cast(pa.float64()))
+    return None
+
+
+def _read_amounts(sheet: Sheet, name: str, learnt: Column | None, hint: str) -> Numbers:
+    words, rows = distinct(sheet.cells(name))
+    words = without_missing(words)
+    is_known, parts = np.asarray(words.is_valid()), _parts(words)
+
+    def refuse(wrong: np.ndarray, problem: str) -> None:
+        sheet.refuse(name, (wrong & is_known)[rows], problem)
+
+    valid = {mark: matches(parts["digits"], _digits(mark)) for mark in _OTHER_MARK}
+    refuse(~(valid["."] | valid[","]), f"is not a number. Correct or empty it{hint}")
+    units = np.array(units_of(words), object)
+    unit = _commonest(units[rows])
+    is_bare_allowed = (units == "") & (unit != "%")
+    refuse(
+        (units != unit) & ~is_bare_allowed, f"is not in {unit!r} like the others. Correct it{hint}"
+    )
+
+    either = valid["."] & valid[","] & matches(parts["digits"], ".*[.,].*")
+    possible = [mark for mark in valid if valid[mark][is_known].all()]
+    mark = (sheet.layout and sheet.layout.decimal) or (possible[0] if len(possible) == 1 else None)
+    if not possible:
+        mark = mark or max(valid, key=lambda each: valid[each][rows].sum())
+    elif not mark and either.any():
+        mark = (
+            decimal_of(sheet) or (learnt and learnt.decimal) or _usual_mark(sheet, parts["digits"])
+        )
+        flags = "Give the decimal mark, as --decimal '.' or --decimal ','"
+        advice = sheet.advice(flags, "Convert the column to numbers")
+        refuse(either & (not mark), f"could have decimals or thousands. {advice}")
+    refuse(~valid[mark or "."], f"is not a number whose decimal mark is {mark!r}. Correct it{hint}")
+
+    marks = f"[{_OTHER_MARK[mark or '.']}]|{_GROUP_MARKS}"
+    digits = pc.replace_substring_regex(parts["digits"], marks, "")
+    remarks = ["decimal commas"] * (mark == "," and pc.any(pc.match_substring(digits, ",")).as_py())
+    remarks += ["thousands marks"] * (digits != parts["digits"]) + [f"in {unit}"] * bool(unit)
+    plain = pc.replace_substring(digits, ",", ".")
+    plain = pc.binary_join_element_wise(plain, parts["exponent"], pa.scalar("", plain.type))
+    is_negative = np.any(
+        [matches(parts[each], ".+") for each in ("minus", "inner", "last")], axis=0
+    )
+    values = np.asarray(plain.cast(pa.float64())) * np.where(is_negative, -1, 1)
+    return Numbers(values[rows], mark, unit, ", ".join(remarks))
+
+
+def _parts(words: pa.Array) -> dict[str, pa.Array]:
+    """Of each amount, by the names in AMOUNT. They are null where a word is none."""
+    found = pc.extract_regex(words, f"(?i)^{AMOUNT}$")
+    return dict(zip((each.name for each in found.type), found.flatten(), strict=True))
+
+
+def _digits(mark: str) -> str:
+    """Digits with this decimal mark, in groups of three or, as in India, of two and then three."""
+    group = f"(?:[{_OTHER_MARK[mark]}]|{_GROUP_MARKS})"
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+{group}\d{{3}}"
+    return rf"(?:{whole})(?:[{mark}]\d*)?"
+
+
+def units_of(words: pa.Array) -> list[str]:
+    """Each amount's currency or unit, in the singular; "" if it has none."""
+    parts = _parts(words)
+    spelt = pc.binary_join_element_wise(parts["before"], parts["after"], pa.scalar("", words.type))
+    units, places = distinct(spelt.fill_null(""))
+    singular = [re.sub(r"(?<=\w{3})s$", "", key(unit)) for unit in units.to_pylist()]
+    return list(np.array(singular, object)[places])
+
+
+def _commonest(units: np.ndarray) -> str:
+    counts = pa.array(units[units != ""], pa.string()).value_counts().to_pylist()
+    return str(max(counts, key=lambda each: each["counts"])["values"]) if counts else ""
+
+
+def decimal_of(sheet: Sheet) -> str | None:
+    """The decimal mark that the table's columns agree on, where any can only be read one way."""
+
+    def proven_marks() -> Iterator[str]:
+        for name in sheet.columns:
+            if is_text(cells := sheet.cells(name)) and len(sample := sample_of(cells)[:200]):
+                digits = _parts(sample)["digits"]
+                possible = [mark for mark in _OTHER_MARK if matches(digits, _digits(mark)).all()]
+                if len(possible) == 1 and not matches(sample, DOTTED_MONTH).all():
+                    yield possible[0]
+
+    marks = sheet.once(decimal_of, lambda: set(islice(proven_marks(), 5)))
+    return next(iter(marks)) if len(marks) == 1 else None
+
+
+def _usual_mark(sheet: Sheet, digits: pa.Array) -> str | None:
+    """A point, unless the file looks European or the column's whole numbers speak against it."""
+    has_hundreds = matches(digits, r"\d{3}").any()
+    if sheet.separator == ";":
+        return None
+    if matches(digits, ".*,.*").any():
+        return "." if has_hundreds or sheet.separator == "," else None
+    return None if has_hundreds else "."
+
+
+def _require_same_unit(sheet: Sheet, name: str, numbers: Numbers, learnt: Column) -> None:
+    is_known, units = ~np.isnan(numbers.values), {numbers.unit, learnt.unit}
+    if len(units) == 2 and ("" not in units or numbers.unit == "%"):
+        was = f"in {learnt.unit!r}" if learnt.unit else "a plain number"
+        sheet.refuse(name, is_known, f"is in {numbers.unit!r}, but in training it was {was}")
+    sizes = np.abs(numbers.values[is_known])
+    if learnt.unit == "%" != numbers.unit and sizes.any() and sizes.max() < 1:
+        raise InputError(
+            f"{sheet.source}: column {name!r} was in percent in training, and here could be "
+            "fractions. Write its cells with a % sign"
+        )

@@ -1,0 +1,80 @@
+"""Tables in spreadsheets."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from uci_dropout.errors import InputError
+from uci_dropout.tables.sheet import (
+    HEADER_LINES,
+    Layout,
+    Sheet,
+    header_merit,
+    key,
+    require_header,
+    require_size,
+    titled,
+)
+
+log = logging.getLogger(__name__)
+
+
+class _Found(NamedTuple):
+    name: str
+    rows: list[list[object]]
+    header: int  # its row, from 0
+    merit: tuple[int, bool]
+
+
+def read_workbook(path: Path, layout: Layout, needed: Sequence[str]) -> Sheet:
+    """The first visible sheet that has the needed columns, unless `layout` names one."""
+    book, found = CalamineWorkbook.from_path(path), []
+    tabs = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
+    names = [tab.name for tab in tabs if tab.visible == SheetVisibleEnum.Visible]
+    if layout.sheet is not None:
+        names = [_named(path, str(layout.sheet), [tab.name for tab in tabs])]
+    for name in names or [tab.name for tab in tabs]:
+        cells = book.get_sheet_by_name(name)
+        require_size(path, cells.height, cells.width)
+        found.append(_find_header(name, cells.to_python(skip_empty_area=False), layout, needed))
+        if found[-1].merit == (len(set(map(key, needed))), True):
+            break
+    name, rows, header, _ = max(found, key=lambda each: each.merit)
+    titles = _titles(rows[header]) if rows[header:] else []
+    others = ", ".join(repr(tab.name) for tab in tabs if tab.name != name)
+    hint = others and f"; --sheet chooses among the others: {others}"
+    require_header(f"sheet {name!r} of {path}", titles, needed, hint)
+    if others:
+        log.info("%s: reading sheet %r%s.", path, name, hint * (layout.sheet is None))
+    if layout.skip_rows is None and any(any(row) for row in rows[:header]):
+        log.info("%s: the header is on row %d.", path, header + 1)
+    body = pd.DataFrame(rows[header + 1 :], columns=range(len(titles)), dtype=object)
+    body = body.mask(body == "").dropna(how="all")
+    columns = titled(titles, [body[i] for i in body])
+    return Sheet(str(path), columns, np.asarray(body.index) + header + 2, layout)
+
+
+def _named(path: Path, wanted: str, names: Sequence[str]) -> str:
+    """By its name, or else by its number from 1."""
+    known = {str(i): name for i, name in enumerate(names, 1)} | {key(name): name for name in names}
+    if key(wanted) not in known:
+        raise InputError(f"{path} has no sheet {wanted!r}; it has {', '.join(map(repr, names))}")
+    return known[key(wanted)]
+
+
+def _find_header(name: str, rows: list[list], layout: Layout, needed: Sequence[str]) -> _Found:
+    first = layout.skip_rows or 0
+    titles = {i: _titles(row) for i, row in enumerate(rows[first : first + HEADER_LINES], first)}
+    filled = [i for i, row in titles.items() if any(row)][: None if layout.skip_rows is None else 1]
+    width = max((sum(map(bool, row)) for row in titles.values()), default=0)
+    options = (_Found(name, rows, i, header_merit(titles[i], width, needed)) for i in filled)
+    return max(options, key=lambda each: each.merit, default=_Found(name, [], 0, (0, False)))
+
+
+def _titles(row: Sequence[object]) -> list[str]:
+    return [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
