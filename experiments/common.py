@@ -13,8 +13,8 @@ from uci_dropout import cli
 from uci_dropout.engines.contract import FitSpec
 from uci_dropout.engines.network import Network
 from uci_dropout.execution import workers as parallel
+from uci_dropout.formats.table import Table, as_markdown
 from uci_dropout.protocol.machine import describe_machine
-from uci_dropout.report.formats import Table, as_markdown
 from uci_dropout.report.result import Result, load_results
 from uci_dropout.store import Record
 

@@ -17,7 +17,9 @@ from scipy import stats
 
 from uci_dropout import benchmark
 from uci_dropout.engines.cpu.engine import FusedEngine
-from uci_dropout.report import escaping, formats, published
+from uci_dropout.formats import escaping
+from uci_dropout.formats import table as formats
+from uci_dropout.report import published
 from uci_dropout.report.compare import holm
 from uci_dropout.report.estimate import Estimate
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from uci_dropout.datasets import Dataset, load_datasets
 from uci_dropout.datasets.loading import LAYOUT, READING, Source
-from uci_dropout.errors import InputError
+from uci_dropout.errors import InputError, as_list, require_seed
 from uci_dropout.execution import progress
 from uci_dropout.methods import registry
 from uci_dropout.protocol.naming import default_name
@@ -69,7 +69,7 @@ def plan_runs(
     for flags in map(dict, variants):
         reading = _take(flags, READING)
         running = _take(flags, [field.name for field in fields(Execution)])
-        seed, named = flags.pop("seed", 0), flags.pop("method", None)
+        seeds, named = _seeds(flags.pop("seed", 0)), flags.pop("method", None)
         predictions, options = flags.pop("predictions", None), flags.pop("options", None) or {}
         if not isinstance(options, Mapping):
             raise InputError(f"options must map each option's name to its values, not {options!r}")
@@ -80,11 +80,17 @@ def plan_runs(
         method = registry.configure(named, predictions, {**flags, **options})
         datasets = datasets or load_datasets(names, data_dir, **reading)
         if running.get("name") is None:  # two targets of one table are two experiments
-            parts = default_name(method, seed), reading.get("target")
+            parts = default_name(method, seeds), reading.get("target")
             running["name"] = "-".join(filter(None, parts))
         execution = Execution(**running)
-        plans += make_plans(datasets, method, seed, execution)
+        plans += make_plans(datasets, method, seeds, execution)
     return plans, execution
+
+
+def _seeds(given: Any) -> list[int]:
+    if not (seeds := sorted(set(map(require_seed, as_list(given))))):
+        raise InputError("give at least one seed")
+    return seeds
 
 
 def _take(flags: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
@@ -95,5 +101,8 @@ def run_plans(
     plans: Sequence[Plan], execution: Execution, data_dir: str | Path | None, verbose: bool = True
 ) -> Iterator[Result]:
     for plan in execute(plans, execution, partial(progress.bar, shown=verbose)):
-        records = plan.run.splits(skip_damaged=True)  # the splits that were asked for are sound
-        yield Result(plan.name, plan.run, records, data_dir).only(plan.splits)
+        if plan.run is plan.pool[-1]:
+            by_seed = tuple(run.splits(skip_damaged=True) for run in plan.pool)
+            result = Result(plan.name, plan.pool, by_seed, data_dir).only(plan.splits)
+            if result.records:  # a user's code may have failed on them all
+                yield result

@@ -1,8 +1,7 @@
 """The one exception that means "fix your input", and the checks and words that go with it."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,6 +13,14 @@ class InputError(ValueError):
     """Something the user can put right. The command prints it as one line, with no traceback."""
 
 
+class UserCodeError(InputError):
+    """A user's own code failed. After its first line, the message has that code's traceback."""
+
+
+class Stopped(Exception):
+    """Ends a worker thread: it cannot be killed, only asked to stop at its next tick."""
+
+
 def one_line(error: BaseException) -> str:
     """What went wrong in someone else's code, for the end of a message."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
@@ -21,17 +28,6 @@ def one_line(error: BaseException) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * int(number != 1)}"
-
-
-@contextmanager
-def blaming(culprit: str) -> Iterator[None]:
-    """Turn a failure in a user's own code into one line that names it."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{culprit} failed: {one_line(error)}") from error
 
 
 def require_whole(name: str, value: object, least: int, most: int) -> int:

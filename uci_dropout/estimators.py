@@ -30,11 +30,12 @@ from uci_dropout.methods.method import Method
 from uci_dropout.methods.options import options_of
 from uci_dropout.methods.tuned import TunedDropout
 from uci_dropout.own_data import model_file
-from uci_dropout.own_data.arrays import array_titles, examples_from, features_from, targets_of
+from uci_dropout.own_data.arrays import examples_from, features_from, targets_of
 from uci_dropout.own_data.fitting import Fitted, Resources, fit_table
 from uci_dropout.own_data.notes import novelties
 from uci_dropout.own_data.predictions import Predictions, central_levels
 from uci_dropout.own_data.screening import screen
+from uci_dropout.tables.column import numbered_columns
 from uci_dropout.tables.examples import Examples
 from uci_dropout.tables.frames import as_frame
 
@@ -92,8 +93,7 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
             warnings.warn(message, DataWarning, stacklevel=2)
         fitted = self.fit_examples(examples, self.bounds)
         validate_data(self, table, skip_check_array=True)
-        is_array = isinstance(table, np.ndarray)
-        titles = array_titles(table.shape[1]) if is_array else list(map(str, table.columns))
+        titles = None if isinstance(table, np.ndarray) else list(map(str, table.columns))
         return self.adopt(fitted, str(target), titles)
 
     def fit_examples(self, examples: Examples, bounds: Any) -> Fitted:
@@ -147,7 +147,7 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
             X = X if (frame := as_frame(X)) is None else frame
             # A loaded model finds its columns by name, as the `predict` command does.
             by_name = frame is not None and not hasattr(self, "chosen_")
-            by_name = by_name and self.titles_ != array_titles(len(self.titles_))
+            by_name = by_name and self.model_.inputs.columns != numbered_columns(len(self.titles_))
             if frame is None:
                 is_numeric = all(each.kind == "number" for each in self.model_.inputs.columns)
                 dtype = FLOATS if is_numeric else None

@@ -8,7 +8,9 @@ from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import Any
 
-Value = Any  # a float, a tensor, or a compiler's vector
+import numpy as np
+
+Value = Any  # a float, an array, a tensor, or a compiler's vector
 Function = Callable[..., Any]
 
 
@@ -17,7 +19,9 @@ def sqrt(x: Value) -> Value:
 
 
 def maximum(x: Value, y: Value) -> Value:
-    return x.clamp(min=y) if hasattr(x, "clamp") else max(x, y)
+    if hasattr(x, "clamp"):
+        return x.clamp(min=y)
+    return np.maximum(x, y) if isinstance(x, np.ndarray) else max(x, y)
 
 
 def absolute(x: Value) -> Value:

@@ -11,7 +11,7 @@ import os
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -60,10 +60,12 @@ class Run:
     def create(self) -> None:
         _write(self.folder / "run.json", self.key | {"description": self.description})
 
-    def label(self, name: str) -> None:
-        """Make this the newest run of its dataset under `name`."""
-        digest = digests.of_bytes([name.encode()])
-        _write(self.folder / f"name-{digest}.json", {"name": name, "time": time.time()})
+    def label(self, name: str, other_seeds: Sequence["Run"] = ()) -> None:
+        """Make this, pooled with those, the newest run of its dataset under `name`."""
+        pooled = [run.folder.name for run in other_seeds]
+        digest = digests.of_bytes(part.encode() for part in (name, *pooled))
+        label = {"name": name, "time": time.time(), "pooled": pooled}
+        _write(self.folder / f"name-{digest}.json", label)
 
     def save_split(self, record: Record, arrays: Mapping[str, Any]) -> None:
         stem = self._stem(record["split"])
@@ -91,24 +93,38 @@ class Run:
         except (OSError, ValueError, EOFError, BadZipFile) as error:
             raise InputError(f"{path} is damaged or missing; rerun it with --fresh") from error
 
+    def model(self, split: int) -> Any:
+        """The model that was scored on a split, with the estimators' methods to predict."""
+        from uci_dropout.estimators import load_model
+
+        if not self.model_file(split).is_file():
+            raise InputError(f"{self.folder} has no model of split {split}; run with --save-models")
+        return load_model(self.model_file(split))
+
+    def model_file(self, split: int) -> Path:
+        return self._stem(split).with_suffix(".model")
+
     def _stem(self, split: int) -> Path:
         return self.folder / f"split-{split:03d}"
 
 
-def experiments(out: Path) -> dict[str, dict[str, Path]]:
-    """The folder of each name's newest run of each dataset. `name~1` has the ones before those."""
+def experiments(out: Path) -> dict[str, dict[str, list[Path]]]:
+    """Each name's newest run of each dataset, as a folder for each seed.
+
+    `name~1` has the ones before those, and so on.
+    """
     labels = []
     for path in out.glob("*/name-*.json"):
         try:
             labels.append((_read(path, "name", "time"), path.parent))
         except InputError as error:
             log.warning("%s.", error)
-    found: dict[str, dict[str, Path]] = defaultdict(dict)
+    found: dict[str, dict[str, list[Path]]] = defaultdict(dict)
     ages: Counter[tuple[str, str]] = Counter()
     for label, folder in sorted(labels, key=lambda pair: -pair[0]["time"]):
         name, dataset = label["name"], _dataset_in(folder)
-        age = ages[name, dataset]
-        found[f"{name}~{age}" if age else name][dataset] = folder
+        age, pooled = ages[name, dataset], [out / each for each in label.get("pooled", ())]
+        found[f"{name}~{age}" if age else name][dataset] = [folder, *pooled]
         ages[name, dataset] += 1
     return dict(sorted(found.items()))
 

@@ -146,6 +146,13 @@ def _value(thing: object) -> str | None:
         return None
 
 
+def names_used(function: object) -> list[str]:
+    """The globals and attributes that a user's function mentions. A library's has none."""
+    if isinstance(function, FunctionType) and not in_library(Path(function.__code__.co_filename)):
+        return _names(function.__code__)
+    return []
+
+
 def _names(code: CodeType) -> list[str]:
     nested = (part for part in code.co_consts if isinstance(part, CodeType))
     return [*code.co_names, *(name for part in nested for name in _names(part))]

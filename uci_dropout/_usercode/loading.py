@@ -49,7 +49,7 @@ def load_object(spec: str) -> Any:
     try:
         file = _file_in(spec)
         module = _run_file(file) if file else importlib.import_module(source)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"cannot load {source}: {one_line(error)}") from error
     if not hasattr(module, name):
         raise InputError(f"{source} has no {name!r}")
@@ -133,7 +133,7 @@ def named_arguments(function: Any) -> list[str]:
     """Those that it takes by name. Its **kwargs do not count: they would swallow a misspelt one."""
     try:
         parameters = inspect.signature(function).parameters.values()
-    except ValueError:  # some built-in classes have no signature
+    except (ValueError, TypeError):  # not callable, or a built-in with no signature
         return []
     by_name = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
     return [each.name for each in parameters if each.kind in by_name]

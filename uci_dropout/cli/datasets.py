@@ -16,7 +16,7 @@ def execute(fetch: str | None, data_dir: str | None) -> None:
     from uci_dropout.datasets import load_datasets
     from uci_dropout.datasets.catalogue import CATALOGUE
     from uci_dropout.datasets.sources import locate
-    from uci_dropout.report.formats import Table, as_text
+    from uci_dropout.formats.table import Table, as_text
 
     if fetch is not None:
         load_datasets(fetch, data_dir)

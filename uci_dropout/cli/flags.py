@@ -75,7 +75,7 @@ def add_benchmark(parser: argparse.ArgumentParser, *own: str) -> None:
         help="any option that `methods` lists; several values join the inner search. Each is also "
         "a flag, as in --dropout 0.01,0.05 --tau 0.1 --samples 1000 --lengthscale 0.01",
     )
-    add("--seed", type=int, metavar="N", help="(0)")
+    add("--seed", type=option_values, metavar="A,B", help="several are pooled (0)")
     for shared in (SearchOptions, NetworkOptions, TrainingOptions):
         add = _group(parser, str(shared.__doc__))
         for name, option in options_of(shared).items():
@@ -92,4 +92,6 @@ def add_benchmark(parser: argparse.ArgumentParser, *own: str) -> None:
     add("--engine", metavar="NAME", help="auto (default), fused or torch")
     add("--device", metavar="NAME", help="auto (default), cpu, cuda, or GPUs such as cuda:0,cuda:1")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler, such as tcp://host:8786")
+    add("--track", action="store_true", help="store scores at 20 points of training")
+    add("--save-models", action="store_true", help="keep each split's model")
     add("--fresh", action="store_true", help="train again even where a split is stored")

@@ -7,7 +7,7 @@ from pathlib import Path
 from uci_dropout.cli import flags, values
 from uci_dropout.errors import require_choice
 
-KINDS = ("published", "calibration", "predictions", "grid", "curves")
+KINDS = ("published", "calibration", "predictions", "grid", "curves", "track")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from uci_dropout.cli import flags, values
 from uci_dropout.errors import InputError
@@ -13,6 +14,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_stored(parser)
     flags.add_data_dir(parser)
     flags.add_layout(parser, "reference")
+    reach = "the steps and seconds that tracked runs took to reach a score: rmse=3.2 or ll=-2.5"
+    add("--reach", action=values.OptionPairs, metavar="METRIC=SCORE", help=reach)
     add("--per-split", action="store_true", help="CSV with a row for each split")
     add("--output", type=Path, metavar="FOLDER", help="for --format reference (reference_results)")
 
@@ -24,10 +27,11 @@ def execute(
     data_dir: str | None,
     format_: str,
     metrics: str,
+    reach: dict[str, list[Any]] | None,
     per_split: bool,
     output: Path | None,
 ) -> None:
-    from uci_dropout.report.formats import as_csv
+    from uci_dropout.formats.table import as_csv
     from uci_dropout.report.reference import write_reference_files
     from uci_dropout.report.result import load_results
     from uci_dropout.report.tables import listing, render_results
@@ -36,12 +40,15 @@ def execute(
         raise InputError("--output is for --format reference; other formats go to standard output")
     if per_split and format_ not in ("text", "csv"):
         raise InputError("--per-split writes CSV; JSON always has the splits")
+    targets = values.target_scores(reach or {})
+    if targets and (per_split or format_ == "reference" or not names):
+        raise InputError("--reach belongs in a table of named experiments")
     results = load_results(out, names or None, datasets, data_dir)
     if format_ == "reference":
         print(*write_reference_files(results, output or Path("reference_results")), sep="\n")
     elif per_split:
         print(as_csv([row for result in results for row in result.split_rows()]))
     elif names:
-        print(render_results(results, values.metric_names(metrics), format_))
+        print(render_results(results, values.metric_names(metrics), format_, reach=targets))
     else:
         print(listing(results, format_))

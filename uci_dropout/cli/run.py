@@ -17,10 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(datasets: str, data_dir: str | None, json: bool, **options: Any) -> None:
     from uci_dropout.api import plan_runs, run_plans
-    from uci_dropout.execution.progress import show
+    from uci_dropout.execution.progress import results_output
     from uci_dropout.report.summary import summarise
     from uci_dropout.store import to_json
 
-    plans, execution = plan_runs(datasets, data_dir, options)
-    for result in run_plans(plans, execution, data_dir):
-        show(to_json(result.to_json()) if json else summarise(result))
+    with results_output() as show:
+        plans, execution = plan_runs(datasets, data_dir, options)
+        for result in run_plans(plans, execution, data_dir):
+            show(to_json(result.to_json()) if json else summarise(result))

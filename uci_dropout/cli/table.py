@@ -24,15 +24,17 @@ def execute(
     **options: Any,
 ) -> None:
     from uci_dropout.api import plan_runs, run_plans
+    from uci_dropout.execution.progress import results_output
     from uci_dropout.report.tables import render_results
 
     shown, searches = values.metric_names(metrics), list(dict.fromkeys(search))
     if "trials" in options and "bayesopt" not in searches:
         raise InputError("trials is a setting of the bayesopt search only")
     variants = (_options_for(name, options, several=len(searches) > 1) for name in searches)
-    plans, execution = plan_runs(datasets, data_dir, *variants)
-    results = list(run_plans(plans, execution, data_dir))
-    print(render_results(results, shown, format_, with_published=True))
+    with results_output() as show:
+        plans, execution = plan_runs(datasets, data_dir, *variants)
+        results = list(run_plans(plans, execution, data_dir))
+        show(render_results(results, shown, format_, with_published=True))
 
 
 def _options_for(search: str, options: dict[str, Any], several: bool) -> dict[str, Any]:

@@ -3,11 +3,11 @@
 import argparse
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from uci_dropout.errors import require_choice
+from uci_dropout.errors import InputError, require_choice
 
 
 def names(text: str) -> list[str]:
@@ -67,6 +67,16 @@ def metric_names(text: str) -> list[str]:
     if text == "all":
         return list(METRICS)
     return [require_choice("metric", name, METRICS) for name in names(text)]
+
+
+def target_scores(given: Mapping[str, Sequence[Any]]) -> dict[str, float]:
+    from uci_dropout.distributions.metrics import TRACKED
+
+    for metric, scores in given.items():
+        require_choice("tracked metric", metric, TRACKED)
+        if len(scores) != 1 or type(scores[0]) not in (int, float):
+            raise InputError(f"--reach {metric} takes one number")
+    return {metric: float(score) for metric, (score,) in given.items()}
 
 
 class OptionPairs(argparse.Action):

@@ -76,6 +76,7 @@ METRICS = {
     **{f"width{p}": Metric(f"{p}% width", "quantiles", partial(_width, p)) for p in INTERVALS},
     "calibration": Metric("calibration error", "cdf", _calibration_error),
 }
+TRACKED = ("rmse", "ll")  # during training
 _STORED = METRICS | {
     "one_pass_rmse": Metric("one pass's RMSE", "one_pass", _rmse),  # for the reference's files
     "pinball": Metric("pinball loss", "quantiles", _pinball),  # for a search with nothing better

@@ -25,16 +25,28 @@ MOST_RUNS = 6  # of passes with one scale each, that it is condensed from
 
 @dataclass(frozen=True, eq=False)
 class Mixture(Distribution):
-    """Component k of row i is `offset + unit * Normal(means[i, k], scales[i, k]^2)`."""
+    """Component k of row i is `offset + unit * Normal(means[i, k], scales[i, k]^2)`.
 
-    means: Array  # rows x components
-    scales: Array  # broadcasts against `means`
-    weights: Array | None = None  # broadcasts too, and sums to 1 along a row; None if equal
-    offset: float = 0.0  # these two keep float32 components precise for any target
+    Parameters
+    ----------
+    means : rows x components.
+    scales : the components' deviations. It broadcasts against `means`.
+    weights : broadcasts too, and sums to 1 along a row. None if they are equal.
+    offset, unit : these keep float32 components precise for any target.
+    """
+
+    means: Array
+    scales: Array
+    weights: Array | None = None
+    offset: float = 0.0
     unit: float = 1.0
 
     def __len__(self) -> int:
         return len(self.means)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        """Without what is cached, which includes a module."""
+        return Mixture, (self.means, self.scales, self.weights, self.offset, self.unit)
 
     def components(self, dtype: Any = None) -> Components:
         """With a scale and a weight for each, before `offset` and `unit` are applied."""
@@ -170,11 +182,13 @@ class Mixture(Distribution):
         return self._xp.asarray(standardised, dtype=dtype, device=self.means.device)
 
 
-def from_samples(means: np.ndarray, scales: np.ndarray) -> Iterator[Mixture]:
-    """Blocks of an equal mixture. `scales` is rows x 1, or like `means`."""
+def from_samples(
+    means: np.ndarray, scales: np.ndarray, weights: np.ndarray | None = None
+) -> Iterator[Mixture]:
+    """Blocks of a mixture. `scales` is rows x 1, or like `means`."""
     rows = max(1, 2**20 // max(means.shape[1], GROUPS**2))  # CRPS holds pairs of groups
-    for first in range(0, len(means), rows):
-        yield Mixture(means[first : first + rows], scales[first : first + rows])
+    for block in (slice(first, first + rows) for first in range(0, len(means), rows)):
+        yield Mixture(means[block], scales[block], None if weights is None else weights[block])
 
 
 def stack_rows(blocks: Sequence[Mixture]) -> Mixture:

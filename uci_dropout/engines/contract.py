@@ -1,10 +1,11 @@
 """What an engine is given, and what it gives back."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, starmap
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -51,9 +52,46 @@ class Optimizer:
         assert isinstance(self.algorithm, Rule)
         return self.algorithm
 
+    def layer_rates(self, layers: Sequence[int]) -> np.ndarray:
+        """A rule's learning rate for tensors of these layers, before the schedule."""
+        lr, scales = self.options.get("lr", self.rule.defaults["lr"]), self.layer_lr_scale
+        return np.array([scales[layer] * lr if scales else lr for layer in layers], float)
+
+
+class Training:
+    """The steps of one fit, whatever is being fitted."""
+
+    x: np.ndarray
+    y: np.ndarray
+    epochs: int
+    batch_size: int
+    seed: Seed
+    optimizer: Optimizer
+    snapshots: tuple[int, ...]
+
+    @property
+    def batch_sizes(self) -> np.ndarray:
+        """The rows in each batch of an epoch. The last batch may be short."""
+        rows = len(self.x)
+        return np.minimum(self.batch_size, rows - np.arange(0, rows, self.batch_size))
+
+    @property
+    def batches(self) -> int:
+        return math.ceil(len(self.x) / self.batch_size)
+
+    @property
+    def steps(self) -> int:
+        return self.epochs * self.batches
+
+    def segments(self, length: int) -> Iterator[tuple[range, np.ndarray]]:
+        """All steps, at most `length` at a time, each with its multiplier from the schedule."""
+        cuts = sorted({*range(0, self.steps, length), *self.snapshots, self.steps})
+        for steps in starmap(range, pairwise(cuts)):
+            yield steps, self.optimizer.schedule.factors(steps, self.steps)
+
 
 @dataclass(frozen=True, eq=False)
-class FitSpec:
+class FitSpec(Training):
     """One network to train. Its loss is a mean over rows, plus `penalty` x sum(weights^2)."""
 
     x: np.ndarray  # rows x features, float32
@@ -78,43 +116,26 @@ class FitSpec:
         return np.array(self.initial_weights, np.float32)
 
     @property
-    def batch_sizes(self) -> np.ndarray:
-        """The rows in each batch of an epoch. The last batch may be short."""
-        rows = len(self.x)
-        return np.minimum(self.batch_size, rows - np.arange(0, rows, self.batch_size))
-
-    @property
-    def batches(self) -> int:
-        return math.ceil(len(self.x) / self.batch_size)
-
-    @property
-    def steps(self) -> int:
-        return self.epochs * self.batches
-
-    @property
     def work(self) -> int:
         """About how many multiply-adds the whole fit takes."""
         return 3 * self.epochs * len(self.x) * self.network.size
 
-    def segments(self, length: int) -> Iterator[tuple[range, np.ndarray]]:
-        """All steps, at most `length` at a time, each with its multiplier from the schedule."""
-        cuts = sorted({*range(0, self.steps, length), *self.snapshots, self.steps})
-        for steps in starmap(range, pairwise(cuts)):
-            yield steps, self.optimizer.schedule.factors(steps, self.steps)
-
     def tensor_rates(self) -> np.ndarray:
         """A rule's learning rate for each tensor, before the schedule."""
-        optimizer = self.optimizer
-        lr = optimizer.options.get("lr", optimizer.rule.defaults["lr"])
-        scales = optimizer.layer_lr_scale or [1.0] * len(self.network.dropouts)
-        return np.repeat(np.array(scales, float) * lr, 2)
+        return self.optimizer.layer_rates(self.network.layers)
+
+
+class Snapshot(NamedTuple):
+    steps: int
+    seconds: float  # since training began
+    weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class TrainedWeights:
     weights: np.ndarray  # one vector, or a row for each particle of a swarm
     losses: np.ndarray  # each epoch's mean over rows, penalty included; NaN once training stopped
-    snapshots: Sequence[np.ndarray] = ()  # those that were reached
+    snapshots: Sequence[Snapshot] = ()  # those that were reached
 
     @property
     def diverged(self) -> bool:
@@ -124,12 +145,13 @@ class TrainedWeights:
 class History:
     """Gathers the losses of steps, in order, into the loss of each epoch, and keeps snapshots."""
 
-    def __init__(self, fit: FitSpec) -> None:
+    def __init__(self, fit: Training) -> None:
         self._shares = fit.batch_sizes / len(fit.x)
         self._totals = np.zeros(fit.epochs)
         self._steps = 0
         self._snapshot_steps = set(fit.snapshots)
-        self._snapshots: list[np.ndarray] = []
+        self._snapshots: list[Snapshot] = []
+        self._began = time.perf_counter()
 
     def record(self, steps: range, losses: np.ndarray, weights: Callable[[], np.ndarray]) -> None:
         epochs, batches = np.divmod(np.arange(steps.start, steps.stop), len(self._shares))
@@ -137,7 +159,9 @@ class History:
         self._totals[epochs[0] : epochs[-1] + 1] += sums
         self._steps = steps.stop
         if steps.stop in self._snapshot_steps:
-            self._snapshots.append(weights())
+            self._snapshots.append(
+                Snapshot(steps.stop, time.perf_counter() - self._began, weights())
+            )
 
     def result(self, weights: np.ndarray) -> TrainedWeights:
         finished = np.arange(len(self._totals)) < self._steps // len(self._shares)

@@ -36,6 +36,11 @@ class Network:
         return [shape for pair in pairwise(self.sizes) for shape in (pair, pair[1:])]
 
     @property
+    def layers(self) -> list[int]:
+        """Which layer each tensor belongs to."""
+        return [tensor // 2 for tensor in range(len(self.shapes))]
+
+    @property
     def bounds(self) -> list[int]:
         """Tensor i lies between bounds i and i + 1."""
         return [0, *accumulate(map(math.prod, self.shapes))]

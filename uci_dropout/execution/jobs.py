@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -18,10 +18,41 @@ Output = TypeVar("Output")
 Task = Callable[[Engine, Tick], Output]
 
 
+class Checkpoint(NamedTuple):
+    steps: int
+    seconds: float
+    model: Any
+
+
 @dataclass(frozen=True, eq=False)
 class FittedModel:
     model: Predictor | None  # None if training diverged
     losses: np.ndarray = field(default_factory=lambda: np.empty(0))
+    checkpoints: Sequence[Checkpoint] = ()
+    hides_fits: bool = False  # it may have fitted any number of models to get here
+
+
+def fitted_model(trained: TrainedWeights, build: Callable[[np.ndarray], Predictor]) -> FittedModel:
+    checkpoints = [
+        Checkpoint(each.steps, each.seconds, build(each.weights)) for each in trained.snapshots
+    ]
+    return FittedModel(
+        None if trained.diverged else build(trained.weights), trained.losses, checkpoints
+    )
+
+
+class Job(Protocol):
+    """One model to fit."""
+
+    @property
+    def steps(self) -> int:
+        """How often it ticks."""
+
+    @property
+    def work(self) -> float:
+        """In multiply-adds. A guess only makes the progress bar uneven."""
+
+    def run(self, engine: Engine, tick: Tick) -> FittedModel: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,21 +83,20 @@ class NetworkJob:
         )
         return Model(members, self.y_scaling, math.ceil(self.passes / len(cloud)), fit.likelihood)
 
-    def fitted(self, trained: TrainedWeights) -> FittedModel:
-        model = None if trained.diverged else self.model(trained.weights)
-        return FittedModel(model, trained.losses)
+    def run(self, engine: Engine, tick: Tick) -> FittedModel:
+        return run_jobs([self], engine, tick)[0]
 
 
 @dataclass(frozen=True, eq=False)
 class CustomJob:
-    """Any other way to fit a model. `task` ticks `steps` times."""
+    """Any other way to fit a model, in one step."""
 
     task: Task[FittedModel]
     steps: int = 1
-    work: float = 1e10  # in multiply-adds; a guess only slows the progress bar
+    work: float = 1e10
 
-
-Job = NetworkJob | CustomJob
+    def run(self, engine: Engine, tick: Tick) -> FittedModel:
+        return self.task(engine, tick)
 
 
 def fit_specs(jobs: Sequence[Job]) -> list[FitSpec]:
@@ -74,9 +104,12 @@ def fit_specs(jobs: Sequence[Job]) -> list[FitSpec]:
 
 
 def run_jobs(jobs: Sequence[Job], engine: Engine, tick: Tick) -> list[FittedModel]:
+    """Networks go to the engine together, which may train them as one stack."""
     trained = iter(engine.train(fit_specs(jobs), tick))
     return [
-        job.fitted(next(trained)) if isinstance(job, NetworkJob) else job.task(engine, tick)
+        fitted_model(next(trained), job.model)
+        if isinstance(job, NetworkJob)
+        else job.run(engine, tick)
         for job in jobs
     ]
 

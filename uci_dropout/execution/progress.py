@@ -2,10 +2,11 @@
 
 import io
 import logging
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 
 from tqdm import tqdm
 
@@ -57,7 +58,23 @@ def bar(total: float, shown: bool = True) -> Iterator[Callable[[float], None]]:
         yield advance
 
 
-def show(text: str) -> None:
-    """Print a result on standard output without breaking the bar."""
-    tqdm.write(text, file=sys.stdout)
+@contextmanager
+def results_output() -> Iterator[Callable[[str], None]]:
+    """How to print a result. In the block, all else that is printed goes to standard error.
+
+    That holds for users' code, its C libraries and its worker processes, so --json stays JSON.
+    """
     sys.stdout.flush()
+    with ExitStack() as stack:
+        results = sys.stdout
+        if results is sys.__stdout__:
+            results = stack.enter_context(os.fdopen(os.dup(1), "w", encoding="utf-8"))
+            stack.callback(os.dup2, results.fileno(), 1)
+            os.dup2(2, 1)
+        stack.enter_context(redirect_stdout(sys.stderr))
+
+        def show(text: str) -> None:
+            with tqdm.external_write_mode(sys.stderr):
+                print(text, file=results, flush=True)
+
+        yield show

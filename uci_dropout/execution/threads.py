@@ -6,12 +6,9 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from uci_dropout.engines.contract import Tick
+from uci_dropout.errors import Stopped
 
 Output = TypeVar("Output")
-
-
-class Stopped(Exception):
-    """Ends a thread: it cannot be killed, only asked to stop at its next tick."""
 
 
 def on_threads(

@@ -1,13 +1,18 @@
 """Spreads jobs over threads, processes, GPUs or a Dask cluster."""
 
+import faulthandler
 import os
+import threading
+import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, cycle
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any, NamedTuple, Self
 
 import joblib
@@ -16,7 +21,7 @@ from uci_dropout._base import source
 from uci_dropout._usercode.loading import Origin
 from uci_dropout._usercode.reads import Files, recording_reads
 from uci_dropout.engines.contract import Engine, Tick, ignore
-from uci_dropout.errors import InputError, counted, require_whole
+from uci_dropout.errors import InputError, UserCodeError, counted, one_line, require_whole
 from uci_dropout.execution.jobs import FittedModel, Job, NetworkJob, Output, Task, run_jobs
 from uci_dropout.execution.threads import on_threads
 
@@ -77,7 +82,7 @@ class Workers:
             if stacks and isinstance(job, NetworkJob) and job.fit.optimizer.is_rule:
                 by_data[id(job.fit.x)].append(job)
             else:
-                by_data[job].append(job)
+                by_data[id(job)].append(job)
         groups = list(by_data.values())
         if self.on_gpu:
             devices = range(min(self.count, len(groups)))
@@ -90,7 +95,9 @@ class Workers:
             _Call(task, engine, self.needs, self.priority)
             for task, engine in zip(tasks, cycle(self.engines))
         ]
-        if self.backend != "dask" and min(self.count, len(tasks)) < 2:  # a pool would only cost
+        # A pool for one task would only cost, unless that task could crash this process.
+        busy = self.count if self.needs.users_code and tasks else min(self.count, len(tasks))
+        if self.backend != "dask" and busy < 2:
             outcomes = [call(self.tick) for call in calls]
         elif self.backend == "threading":
             outcomes = list(on_threads(calls, self.count, self.tick))
@@ -103,20 +110,25 @@ class Workers:
     def _in_processes(self, calls: Sequence["_Call"], steps: Sequence[float]) -> list[Any]:
         is_local = self.backend == "loky"
         version = None if is_local else source.of_all_training()
-        tick = partial(_end_if_orphaned, os.getpid()) if is_local else ignore
         # loky keeps its processes, with whatever they imported, until these arguments change.
         edition = self.needs.users_code, self.edition, Path.cwd()
-        renewal = {"initializer": id, "initargs": (edition,)} if is_local else {}
+        renewal = {"initializer": _end_with, "initargs": (os.getpid(), edition)} if is_local else {}
         with joblib.parallel_config(self.backend, max_nbytes=None, **renewal):
             # With n_jobs=1, joblib would run everything here and not on a cluster's only worker.
             pool = joblib.Parallel(
                 max(2, self.count), return_as="generator_unordered", batch_size=1
             )
-        outcomes = {}
-        elsewhere = joblib.delayed(_call_elsewhere)
-        for i, outcome in pool(elsewhere(i, (call, tick), version) for i, call in enumerate(calls)):
-            outcomes[i] = outcome
-            self.tick(steps[i] if steps else 0)
+        outcomes, elsewhere = {}, joblib.delayed(_call_elsewhere)
+        try:
+            for i, outcome in pool(elsewhere(i, (call,), version) for i, call in enumerate(calls)):
+                outcomes[i] = outcome
+                self.tick(steps[i] if steps else 0)
+        except (BrokenExecutor, PicklingError) as error:
+            if not self.needs.users_code:
+                raise InputError("a worker process died; it may have run out of memory") from error
+            raise UserCodeError(_worker_failure(error)) from error
+        for failure in (each for each in outcomes.values() if isinstance(each, UserCodeError)):
+            raise failure
         return [outcomes[i] for i in range(len(calls))]
 
     def waves(self, splits: Sequence[int], work: float) -> Iterator[Sequence[int]]:
@@ -154,18 +166,32 @@ class _Call:
             return self.task(self.engine, tick), files
 
 
-def _call_elsewhere(number: int, work: tuple[_Call, Tick], version: str | None) -> tuple[int, Any]:
+def _call_elsewhere(number: int, work: tuple[_Call], version: str | None) -> tuple[int, Any]:
     """`work` is a tuple: Dask would scatter a large bare argument, and lose it with a worker."""
     if version and version != source.of_all_training():
         raise InputError("a worker of the cluster has another version of uci_dropout")
-    call, tick = work
-    return number, call(tick)
+    try:
+        return number, work[0](ignore)
+    except UserCodeError as error:  # raised from here, it would cost the pool its processes
+        return number, error
 
 
-def _end_if_orphaned(parent: int, steps: float) -> None:
+def _worker_failure(error: Exception) -> str:
+    if "pickle" in str(error).lower():
+        return f"the model cannot travel between processes ({one_line(error)}); try --jobs 1"
+    return "its worker process died, from a crash, os._exit or a lack of memory"
+
+
+def _end_with(parent: int, edition: object) -> None:
     """After `kill -9`, a worker process would otherwise train on for hours."""
-    if os.name == "posix" and os.getppid() != parent:
+
+    def watch() -> None:
+        while os.name != "posix" or os.getppid() == parent:
+            time.sleep(0.5)
         os._exit(1)
+
+    faulthandler.disable()  # its dump of every thread's stack would bury the message
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def cores() -> int:

@@ -1,115 +1,72 @@
-"""A user's own model under the protocol: fitted on each split's training rows, scored like ours."""
+"""A user's estimator under the protocol: searched through `set_params`, and scored like ours."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from uci_dropout._base.seeds import Seed
-from uci_dropout._usercode.loading import (
-    Origin,
-    load_object,
-    name_of,
-    named_arguments,
-    plain,
-    short_name,
-)
-from uci_dropout._usercode.seeding import seeding_globals
-from uci_dropout.distributions.mixture import Mixture, from_samples
+from uci_dropout._usercode.digest import names_used
+from uci_dropout._usercode.loading import named_arguments
+from uci_dropout._usercode.running import running
+from uci_dropout.distributions import Distribution, Draws, Quantiles, metrics
+from uci_dropout.distributions.adapters import as_blocks, gaussians
 from uci_dropout.engines.contract import Engine, Tick
-from uci_dropout.errors import InputError, blaming
+from uci_dropout.errors import InputError
 from uci_dropout.execution.jobs import CustomJob, FittedModel, Job
-from uci_dropout.execution.workers import Needs
-from uci_dropout.methods.method import SearchedMethod
-from uci_dropout.methods.options import (
-    SearchOptions,
-    axis,
-    checked_options,
-    option,
-    options_of,
-    refuse_option,
-)
+from uci_dropout.methods.options import refuse_option
+from uci_dropout.methods.own import OwnMethod
 from uci_dropout.models.features import column_means, fill_empty
 from uci_dropout.search.rows import Subset, TrainingSet
 from uci_dropout.search.space import Choice, Space, combinations
 
-PREDICT, PREDICT_SAMPLES = "predict(X, return_std=True)", "predict_samples(X)"
+PREDICTORS = ("predict_distribution", "predict_samples", "predict_quantiles", "predict")
+# Names by which a fitted model, or the code of its `fit`, shows a search of its own.
+SEARCHING = re.compile(r"cv|cv_results_|best_params_|validation_scores_|\w+CV|cross_val\w+|optuna")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimator(SearchedMethod):
-    source: Any  # an estimator, or a class or a factory of one
-    origin: Origin
-    # For `set_params`, or for a class or factory: the values to try for each.
-    parameters: Mapping[str, Sequence[Any]] | None = option(None, help="", takes="as given")
-    choice: Choice = field(default_factory=dict)
-
-    @classmethod
-    def configure(cls, spec: Any, given: Mapping[str, Any]) -> Self:
-        name, source = name_of(spec), load_object(spec) if isinstance(spec, str) else spec
-        searching = {key: value for key, value in given.items() if key in options_of(SearchOptions)}
-        parameters = {key: axis(key, given[key]) for key in given if key not in searching}
-        if searching and all(len(values) == 1 for values in parameters.values()):
-            raise InputError(f"method {name} has nothing to search; give values with --set KEY=A,B")
-        return cls(
-            name=name,
-            source=source,
-            origin=Origin.of(spec, source, parameters),
-            parameters=parameters or None,
-            **checked_options(SearchOptions, searching, name),
-        )
-
+class Estimator(OwnMethod):
     def space(self, training: TrainingSet) -> Space:
-        return Space(self.parameters or {})
-
-    def choose(self, choice: Choice) -> Self:
-        return replace(self, choice=choice)
+        space = super().space(training)
+        if not space.searched and (self.search != "grid" or self.trials):
+            raise InputError(f"method {self.name} has nothing to search; give --set KEY=A,B")
+        return space
 
     def job(self, rows: Subset, seed: Seed) -> Job:
+        build = partial(_new_estimator, self.name, self.source, self.arguments)
         # With the split's own seed, so that candidates compete on equal terms.
-        build = partial(_new_estimator, self.name, self.source, self.choice)
         return CustomJob(partial(_fit, self.name, build, rows.x, rows.y, rows.whole.seed))
-
-    @property
-    def needs(self) -> Needs:
-        return Needs(holds_gil=True, users_code=(self.origin,))
 
     def dry_run(self, job: Job, engine: Engine) -> None:
         self.origin.activate()
-        for choice in combinations(self.parameters or {}):
-            with _users_code(self.name, (0,)):
-                _new_estimator(self.name, self.source, choice)
-
-    def settings(self) -> dict[str, Any]:
-        parameters = {key: plain(values) for key, values in (self.parameters or {}).items()}
-        return super().settings() | {"parameters": parameters, "method_code": self.origin.digest}
-
-    @property
-    def label(self) -> str:
-        return short_name(self.name)
+        for arguments in combinations(self.parameters):
+            with running(self.name, (0,)):
+                _new_estimator(self.name, self.source, arguments)
 
 
-def _new_estimator(name: str, source: Any, choice: Choice) -> Any:
-    from sklearn.base import clone
-
-    choice, known = copy.deepcopy(choice), []
+def _new_estimator(name: str, source: Any, arguments: Choice) -> Any:
+    arguments, known = copy.deepcopy(arguments), []
     if isinstance(source, type) or not hasattr(source, "fit"):
         known = named_arguments(source)
-        estimator = source(**{key: choice.pop(key) for key in known if key in choice})
+        estimator = source(**{key: arguments.pop(key) for key in known if key in arguments})
     else:  # a clone forgets whatever it was fitted on, which may have included test rows
         estimator = clone(source) if hasattr(source, "get_params") else copy.deepcopy(source)
-    if choice:
+    if arguments:
         settable = estimator.get_params() if hasattr(estimator, "set_params") else {}
-        for key in choice.keys() - settable.keys():
+        for key in arguments.keys() - settable.keys():
             refuse_option(key, f"method {name}", dict.fromkeys([*known, *settable]))
-        estimator.set_params(**choice)
-    predicts = hasattr(estimator, "predict") or hasattr(estimator, "predict_samples")
-    if not (hasattr(estimator, "fit") and predicts):
-        raise InputError(f"a model needs fit(X, y), and {PREDICT} or {PREDICT_SAMPLES}")
+        estimator.set_params(**arguments)
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    if not (hasattr(estimator, "fit") and any(hasattr(last, each) for each in PREDICTORS)):
+        raise InputError(f"a model needs fit(X, y), and one of {', '.join(PREDICTORS)}")
     return estimator
 
 
@@ -123,11 +80,27 @@ def _fit(
     tick: Tick,
 ) -> FittedModel:
     means = column_means(x)
-    with _users_code(name, seed):
+    with running(name, seed):
         estimator = build()
         estimator.fit(fill_empty(x, means).copy(), y.copy())  # other candidates share these rows
     tick(1)
-    return FittedModel(_Fitted(name, estimator, means, seed))
+    return FittedModel(_Fitted(name, estimator, means, seed), hides_fits=_searches(estimator))
+
+
+def _searches(thing: Any, depth: int = 4) -> bool:
+    """Whether it, or an estimator that it holds, seems to search inside its own `fit`."""
+    if isinstance(thing, list | tuple):
+        return bool(depth) and any(_searches(each, depth - 1) for each in thing[:20])
+    if not hasattr(thing, "fit") or isinstance(thing, type):
+        return False
+    held = {name: each for name, each in getattr(thing, "__dict__", {}).items() if each is not None}
+    names = [type(thing).__name__, *held, *names_used(getattr(thing.fit, "__func__", None))]
+    is_search = getattr(thing, "searches", False) is True or any(map(SEARCHING.fullmatch, names))
+    return is_search or _searches(list(filter(_may_hold_estimator, held.values())), depth)
+
+
+def _may_hold_estimator(thing: Any) -> bool:
+    return hasattr(thing, "fit") or isinstance(thing, list | tuple)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,42 +110,53 @@ class _Fitted:
     means: np.ndarray
     seed: Seed
 
-    def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Mixture]:
-        x = fill_empty(x, self.means)
-        if hasattr(self.estimator, "predict_distribution"):
-            return iter([self.estimator.predict_distribution(x)])
-        with _users_code(self.name, self.seed):
-            if has_samples := hasattr(self.estimator, "predict_samples"):
-                answer = self.estimator.predict_samples(x)
-            else:
-                answer = self.estimator.predict(x, return_std=True)
-            return from_samples(*_checked(self.name, answer, len(x), has_samples))
+    def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Distribution]:
+        with running(self.name, self.seed):
+            return _predict(
+                self.name, *_innermost(self.estimator, fill_empty(x, self.means).copy()), len(x)
+            )
 
 
-def _checked(name: str, answer: Any, rows: int, has_samples: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Means as rows x samples, and scales as rows x 1 or the same."""
-    call = f"{name}: {PREDICT_SAMPLES if has_samples else PREDICT}"
+def _innermost(estimator: Any, x: Any) -> tuple[Any, Any]:
+    """scikit-learn's wrappers pass on `predict` alone, and would hide a richer prediction."""
+    if any(hasattr(estimator, each) for each in PREDICTORS[:-1]):
+        return estimator, x
+    if isinstance(estimator, Pipeline):
+        for _, step in estimator.steps[:-1]:
+            x = x if step in (None, "passthrough") else step.transform(x)
+        return _innermost(estimator[-1], x)
+    if type(estimator).__module__.startswith("sklearn.") and hasattr(estimator, "best_estimator_"):
+        return _innermost(estimator.best_estimator_, x)
+    return estimator, x
+
+
+def _predict(name: str, estimator: Any, x: Any, rows: int) -> Iterator[Distribution]:
+    if hasattr(estimator, "predict_distribution"):
+        return as_blocks(
+            f"{name}: predict_distribution(X)", estimator.predict_distribution(x), rows
+        )
+    if hasattr(estimator, "predict_samples"):
+        call, answer = f"{name}: predict_samples(X)", estimator.predict_samples(x)
+        if not isinstance(answer, tuple | list):
+            return as_blocks(call, Draws(answer), rows)
+        if len(answer) not in (2, 3):
+            raise InputError(f"{call} must return draws, or means, scales and perhaps weights")
+        return gaussians(call, rows, *answer)
+    if hasattr(estimator, "predict_quantiles") and not _gives_deviations(estimator):
+        means = estimator.predict(x) if hasattr(estimator, "predict") else None
+        found = Quantiles(
+            metrics.LEVELS, estimator.predict_quantiles(x, list(metrics.LEVELS)), means
+        )
+        return as_blocks(f"{name}: predict_quantiles(X, levels)", found, rows)
+    call, answer = f"{name}: predict(X, return_std=True)", estimator.predict(x, return_std=True)
     if not (isinstance(answer, tuple | list) and len(answer) == 2):
         raise InputError(f"{call} must return a pair: the predictions and their noise scale")
-    means, scales = (np.asarray(part, float) for part in answer)
-    if has_samples:
-        fits, wanted = means.ndim == 2 and len(means) == rows and means.size, f"({rows}, samples)"
-    else:
-        fits, wanted = means.shape in ((rows,), (rows, 1)), f"({rows},)"
-    if not fits:
-        raise InputError(f"{call} returned predictions of shape {means.shape}, not {wanted}")
-    means = means.reshape(rows, -1)
-    if (shape := scales.shape) not in ((), (rows,), (rows, 1), means.shape):
-        raise InputError(f"{call} returned scales of shape {shape}, not one number or ({rows},)")
-    if (least := np.fmin.reduce(scales, None)) <= 0:
-        raise InputError(f"{call} returned a scale of {least:g}; scales must be above 0")
-    return means, scales.reshape(rows, -1) if scales.ndim else np.full((rows, 1), scales)
+    if (shape := tuple(np.shape(answer[0]))) not in ((rows,), (rows, 1)):
+        raise InputError(f"{call} returned predictions of shape {shape}, not ({rows},)")
+    means = answer[0].detach().cpu() if hasattr(answer[0], "detach") else answer[0]
+    return gaussians(call, rows, np.asarray(means).reshape(rows, 1), answer[1])
 
 
-@contextmanager
-def _users_code(name: str, seed: Seed) -> Iterator[None]:
-    """On one core and with seeded global generators, so that results do not depend on --jobs."""
-    from threadpoolctl import threadpool_limits
-
-    with blaming(name), threadpool_limits(1), seeding_globals(seed):
-        yield
+def _gives_deviations(estimator: Any) -> bool:
+    predict = getattr(estimator, "predict", None)
+    return bool(predict and "return_std" in inspect.signature(predict).parameters)

@@ -29,6 +29,7 @@ DEFAULT_TRIALS = 12
 class Method:
     title: ClassVar[str] = ""  # in a caption
     paper: ClassVar[str] = ""
+    engine: ClassVar[str | None] = None  # the only one that can run it, if that is so
 
     name: str = ""  # as --method has it
 

@@ -129,6 +129,10 @@ class SearchOptions:
 class TrainingOptions:
     """training"""
 
+    epochx: int = option(
+        100, whole(1, 100_000), help="multiplies the dataset's base epochs", flags=("-e",)
+    )
+    batch_size: int = option(128, whole(1, 2**24), help="rows in each step")
     optimizer: Any = option(
         "adam",
         help="adam, adamw, sgd, rmsprop, adagrad, adams, adamucb, adamcb, swarm, module:Class or "
@@ -151,10 +155,6 @@ class TrainingOptions:
 class NetworkOptions:
     """the network"""
 
-    epochx: int = option(
-        100, whole(1, 100_000), help="multiplies the dataset's base epochs", flags=("-e",)
-    )
     hidden: int = option(1, whole(1, 32), help="hidden layers", flags=("-nh",))
     units: int = option(None, whole(1, 4096), help="in each hidden layer (50; protein 100)")
     activation: str = option("relu", help="relu, silu or step")
-    batch_size: int = option(128, whole(1, 2**24), help="rows in each step")

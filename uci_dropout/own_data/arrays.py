@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from uci_dropout.errors import LARGEST_VALUE, OUT_OF_RANGE, InputError
-from uci_dropout.tables.column import Column
+from uci_dropout.tables.column import Column, numbered_columns
 from uci_dropout.tables.encoding import encode
 from uci_dropout.tables.examples import Examples, examples_of
 from uci_dropout.tables.frames import read_frame
@@ -39,13 +39,9 @@ def examples_from(table: pd.DataFrame | np.ndarray, y: np.ndarray, groups: Any) 
             raise InputError("groups can name a column only if X is a frame")
         for row in np.flatnonzero(np.fmax.reduce(table, 1) > LARGEST_VALUE)[:1]:
             raise InputError(f"X, row {row}: a feature {OUT_OF_RANGE}")
-        columns = tuple(map(Column, array_titles(table.shape[1])))
+        columns = numbered_columns(table.shape[1])
         examples = Examples(table, y, columns, np.arange(len(y)))
     return examples if groups is None or group else _grouped(examples, groups)
-
-
-def array_titles(count: int) -> list[str]:
-    return [f"x{i}" for i in range(count)]
 
 
 def _grouped(examples: Examples, groups: Any) -> Examples:

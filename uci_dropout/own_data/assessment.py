@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 from sklearn.linear_model import BayesianRidge
@@ -9,14 +10,14 @@ from sklearn.linear_model import BayesianRidge
 from uci_dropout._base.seeds import Stage, Stream, generator
 from uci_dropout.distributions import metrics
 from uci_dropout.distributions.mixture import Mixture, from_samples
+from uci_dropout.formats.table import Table, as_text
 from uci_dropout.models.features import Scaling
 from uci_dropout.own_data.fitting import Fitted
 from uci_dropout.own_data.model import TableModel
-from uci_dropout.report.formats import Table, as_text
 from uci_dropout.search.rows import CROSS_VALIDATION, TrainingSet
-from uci_dropout.store import Record
 from uci_dropout.tables.examples import Examples
 
+Record = dict[str, Any]
 SHOWN = ("rmse", "ll", "crps", "coverage90", "width90")
 NEW_ROWS = {"later": "Later dates in {!r}, by forward validation", "unseen": "New values of {!r}"}
 

@@ -17,7 +17,7 @@ from uci_dropout.models.model import Member, Model
 from uci_dropout.own_data.imputation import Imputer
 from uci_dropout.own_data.inputs import Inputs
 from uci_dropout.own_data.model import TableModel, Widening
-from uci_dropout.tables.column import Column
+from uci_dropout.tables.column import Column, numbered_columns
 
 FORMAT = 2
 
@@ -56,6 +56,23 @@ def save(saved: SavedModel, path: Path) -> None:
         np.savez(file, description=np.array(description), **arrays)
 
 
+def save_networks(networks: Model, features: int, path: Path) -> None:
+    """A benchmark's model, which predicts arrays just as it did there."""
+    columns = numbered_columns(features)
+    model = TableModel(Inputs(columns, **_unchecked(features, features)), networks)
+    save(SavedModel(model, "y", tuple(column.name for column in columns)), path)
+
+
+def _unchecked(features: int, columns: int) -> dict[str, np.ndarray]:
+    """The arrays of `Inputs` that use every feature, and find none out of range."""
+    return {
+        "low": np.full(features, -np.inf),
+        "high": np.full(features, np.inf),
+        "used": np.ones(features, bool),
+        "often_empty": np.zeros(columns, bool),
+    }
+
+
 def load(path: Path) -> SavedModel:
     if not path.is_file():
         raise InputError(f"there is no model file {path}")
@@ -86,12 +103,7 @@ def _migrate_from_1(saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> Non
     likelihood = part("SquaredError") if floor is None else part("MixtureDensity", floor=floor)
     networks["fields"]["likelihood"] = likelihood
     width = sum(len(column["fields"]["categories"]) or 1 for column in columns)
-    blank = {
-        "low": np.full(width, -np.inf),
-        "high": np.full(width, np.inf),
-        "used": np.ones(width, bool),
-        "often_empty": np.zeros(len(columns), bool),
-    }
+    blank = _unchecked(width, len(columns))
     arrays.update(blank)
     inputs = part("Inputs", columns=columns, **{name: {"array": name} for name in blank})
     saved["model"] = part("TableModel", inputs=inputs, networks=networks)

@@ -10,11 +10,11 @@ import pandas as pd
 from uci_dropout.distributions.contract import Distribution
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.errors import InputError, counted
+from uci_dropout.formats.escaping import csv_cell
 from uci_dropout.models.features import View
 from uci_dropout.own_data.model import TableModel
 from uci_dropout.own_data.notes import novelties
 from uci_dropout.own_data.predictions import Predictions, central_levels
-from uci_dropout.report.escaping import csv_cell
 from uci_dropout.tables.encoding import encode
 from uci_dropout.tables.examples import FARTHEST
 from uci_dropout.tables.reading import read_table

@@ -1,6 +1,7 @@
 """An experiment's default name: its method, then whatever differs from the defaults."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from uci_dropout._usercode.loading import short_name
@@ -13,20 +14,22 @@ from uci_dropout.methods.options import (
 )
 
 SPEAK_FOR_THEMSELVES = ("search", "schedule", "optimizer_args", "parameters")
+FIRST = ("optimizer", "epochx", "hidden", "units", "activation", "batch_size")
 
 
-def default_name(method: Method, seed: Any) -> str:
+def default_name(method: Method, seeds: Sequence[int]) -> str:
     """Such as grid-adams-epochx10."""
     options = options_of(method)
     last = [*options_of(SearchOptions), *options_of(TrainingOptions)]
-    order = dict.fromkeys(["optimizer", *(name for name in options if name not in last), *last])
+    order = dict.fromkeys([*FIRST, *(name for name in options if name not in last), *last])
     parts = [method.label]
     for name in filter(options.__contains__, order):
         value = getattr(method, name)
         is_plain = isinstance(value, str | int | float | Several | None)  # an array has no plain ==
         if not (is_plain and value in (options[name].default, method.label)):
             parts.append(_part(name, value))
-    parts += [f"seed{seed}"] if seed else []
+    parts += [_part("parameters", own)] if (own := getattr(method, "parameters", None)) else []
+    parts += [_part("seed", list(seeds))] if any(seeds) else []
     return "-".join(re.sub(r"[^\w.-]+", "_", re.sub(r"[][(){}':]", "", part)) for part in parts)
 
 

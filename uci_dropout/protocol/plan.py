@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from uci_dropout._base.files import require_writable
 from uci_dropout.datasets import Dataset, catalogue
 from uci_dropout.engines.choice import choose
 from uci_dropout.engines.contract import Engine
-from uci_dropout.errors import InputError, as_list, require_seed, require_whole
+from uci_dropout.errors import InputError, as_list, require_whole
 from uci_dropout.execution.jobs import Job, fit_specs
 from uci_dropout.execution.workers import cores
 from uci_dropout.methods.method import Method
@@ -33,6 +33,8 @@ class Execution:
     scheduler: str | None = None
     out: str | Path = "runs"
     fresh: bool = False
+    track: bool = False
+    save_models: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class Plan:
     run: Run
     splits: list[int]
     todo: list[int]  # the splits that are not stored yet
+    pool: tuple[Run, ...] = ()  # the runs of all the experiment's seeds, this one among them
 
     @property
     def fits(self) -> int:
@@ -62,9 +65,9 @@ class Plan:
 
 
 def make_plans(
-    datasets: Sequence[Dataset], method: Method, seed: int, execution: Execution
+    datasets: Sequence[Dataset], method: Method, seeds: Sequence[int], execution: Execution
 ) -> list[Plan]:
-    """A plan for each dataset that has any of the requested splits."""
+    """A plan for each seed, for each dataset that has any of the requested splits."""
     most = max(len(dataset.splits) for dataset in datasets)
     wanted = range(most) if execution.splits is None else as_list(execution.splits)
     splits = sorted({require_whole("each split", split, 0, most - 1) for split in wanted})
@@ -78,7 +81,8 @@ def make_plans(
     for dataset in datasets:
         if own := [split for split in splits if split < len(dataset.splits)]:
             settled = method.for_dataset(dataset)
-            plans.append(_plan(dataset, settled, require_seed(seed), execution, own))
+            pool = [_plan(dataset, settled, seed, execution, own) for seed in seeds]
+            plans += [replace(plan, pool=tuple(each.run for each in pool)) for plan in pool]
     require_writable(Path(execution.out), f"runs to {execution.out}", create=True)
     return plans
 
@@ -88,6 +92,7 @@ def _plan(
 ) -> Plan:
     training = evaluation.training_set(dataset, seed, splits[0])
     rounds = preview(method, training)
+    _require_extras(method, rounds[-1], execution)
     engines = _engines(method, rounds, len(dataset.splits), execution)
     key = {
         "dataset": dataset.describe(),
@@ -105,8 +110,24 @@ def _plan(
     }
     run = find_run(Path(execution.out), key, description, folder)
     stored = {} if execution.fresh else run.splits(skip_damaged=True)
-    todo = [each for each in splits if each not in stored or changed_files(stored[each], folder)]
+    todo = [each for each in splits if not _is_done(run, stored.get(each), folder, execution)]
     return Plan(execution.name, dataset, method, seed, engines, rounds, run, splits, todo)
+
+
+def _require_extras(method: Method, refits: Sequence[Job], execution: Execution) -> None:
+    if execution.track and not (len(refits) == 1 and hasattr(refits[0], "fit")):
+        raise InputError(f"--track follows one network's training, which {method.name} is not")
+    if execution.save_models and not fit_specs(refits):
+        raise InputError(f"--save-models is for the built-in methods, and not for {method.name}")
+
+
+def _is_done(run: Run, record: Record | None, folder: Path | None, execution: Execution) -> bool:
+    """A split that lacks its track or its model is trained again, to the same numbers."""
+    if record is None or changed_files(record, folder):
+        return False
+    lacks_track = execution.track and "track" not in record
+    lacks_model = execution.save_models and not run.model_file(record["split"]).exists()
+    return record["diverged"] or not (lacks_track or lacks_model)
 
 
 def _engines(
@@ -114,19 +135,24 @@ def _engines(
 ) -> tuple[Engine, ...]:
     # Judged on all splits and cores, so that a subset of either finds the same stored run.
     fits = [fit_specs(jobs) * splits for jobs in rounds]
-    if not any(fits) and (execution.engine != "auto" or execution.device not in ("auto", "cpu")):
+    engine, device = execution.engine, "cpu" if execution.scheduler else execution.device
+    if method.engine and engine not in ("auto", method.engine):
+        raise InputError(f"method {method.name} runs only on the {method.engine} engine")
+    if not (any(fits) or method.engine) and (engine != "auto" or device not in ("auto", "cpu")):
         raise InputError(f"method {method.name} runs on no engine; leave out --engine and --device")
-    return choose(
-        execution.engine, "cpu" if execution.scheduler else execution.device, fits, cores()
-    )
+    if execution.track and any(fits):
+        fits.append([replace(fits[-1][0], snapshots=(1,))])
+    return choose(method.engine or engine, device, fits, cores())
 
 
 def _modules_used(method: Method, rounds: Sequence[Sequence[Job]], engine: Engine) -> list[str]:
     """The code that the numbers depend on is these modules, and whatever they import."""
     modules = [evaluation.__name__, type(method.procedure.strategy).__module__]
     modules += [kind.__module__ for kind in type(method).__mro__]
-    for fit in fit_specs(rounds[-1]):
-        modules += [type(engine).__module__, *fit.optimizer.modules]
+    if fit := getattr(rounds[-1][0], "fit", None):
+        modules += fit.optimizer.modules
+    if fit_specs(rounds[-1]):
+        modules.append(type(engine).__module__)
     return modules
 
 

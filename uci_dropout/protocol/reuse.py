@@ -32,7 +32,7 @@ def changed_files(record: Record, code_folder: Path | None) -> Record:
 def why_not_reused(name: str, run: Run) -> str | None:
     """How `run` differs from the newest one of its dataset under `name`, if that is another."""
     folders = store.experiments(run.folder.parent).get(name, {})
-    folder = folders.get(run.key["dataset"]["name"], run.folder)
+    folder, *_ = folders.get(run.key["dataset"]["name"], [run.folder])
     if folder == run.folder:
         return None
     try:

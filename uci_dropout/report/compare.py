@@ -14,8 +14,8 @@ from scipy.special import stdtrit
 from uci_dropout.datasets.splits import FAMILIES, STANDARD
 from uci_dropout.distributions.metrics import METRICS
 from uci_dropout.errors import InputError
+from uci_dropout.formats.table import RENDERERS, Row, Table, as_csv
 from uci_dropout.report.estimate import rounded, two_sided_p
-from uci_dropout.report.formats import RENDERERS, Row, Table, as_csv
 from uci_dropout.report.protocol_text import describe_protocol
 from uci_dropout.report.result import Result
 from uci_dropout.store import to_json
@@ -37,8 +37,8 @@ class Comparison:
     ties: int
     p: float
     holm_p: float
-    a_fits: int
-    b_fits: int
+    a_fits: int | None
+    b_fits: int | None
     complete: bool
     note: str | None
     differences: dict[int, float]  # by split
@@ -60,7 +60,7 @@ def pair_up(a: Sequence[Result], b: Sequence[Result]) -> list[tuple[Result, Resu
 
 
 def compare(pairs: Sequence[tuple[Result, Result]], metric: str) -> list[Comparison]:
-    found = [_compare(a, b, metric) for a, b in pairs]
+    found = [_compare(a, b, metric) for a, b in pairs if a.has(metric) and b.has(metric)]
     adjusted = holm([each.p for each in found])
     return [replace(each, holm_p=p) for each, p in zip(found, adjusted, strict=True)]
 
@@ -130,6 +130,10 @@ def render_comparison(
     datasets = {result.dataset for result in (*a, *b)}
     if unpaired := ", ".join(sorted(datasets - {result.dataset for result, _ in pairs})):
         notes.append(f"Not compared, for lack of splits that both have finished: {unpaired}.")
+    if blank := [METRICS[name].label for name, panel in panels.items() if len(panel) < len(pairs)]:
+        notes.append(
+            f"Not compared where a model's predictions cannot give it: {', '.join(blank)}."
+        )
     header = ["dataset", first, second, "difference", "95% interval"]
     header += ["wins", "losses", "p", "Holm p", "fits"]
     body = {METRICS[metric].label: list(map(_row, panel)) for metric, panel in panels.items()}
@@ -146,5 +150,5 @@ def _row(each: Comparison) -> Row:
         each.dataset + ("" if each.complete else f" (incomplete: {len(each.differences)} splits)"),
         *(a, b, difference, f"{low} to {high}" if tested else "", str(each.wins), str(each.losses)),
         *(f"{p:.2g}" if tested else "" for p in (each.p, each.holm_p)),
-        f"{each.a_fits}, {each.b_fits}",
+        ", ".join(str(fits or "unknown") for fits in (each.a_fits, each.b_fits)),
     ]

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from uci_dropout.distributions import metrics
+from uci_dropout.report.curves import curve_of
 from uci_dropout.report.result import Result
 
 Colours = Mapping[str, str]  # by experiment
@@ -56,6 +57,21 @@ def curves(results: Sequence[Result], colours: Colours, axes: Axes) -> None:
         axes.fill_between(epochs, low, high, color=colours[result.name], alpha=0.2, linewidth=0)
         scale = "linear" if (low <= 0).any() else scale
     axes.set(xscale="log", yscale=scale, xlabel="epoch", ylabel="training loss")
+
+
+def track(results: Sequence[Result], metric: str, colours: Colours, axes: Axes) -> None:
+    """Early scores would flatten the rest, so they run off the panel."""
+    late = []
+    for result in results:
+        curve = curve_of(result, metric)
+        assert curve is not None
+        axes.plot(curve.steps, curve.test, color=colours[result.name])
+        axes.plot(curve.steps, curve.validation, ":", color=colours[result.name])
+        late += [*curve.test[len(curve.test) // 4 :], *curve.validation[len(curve.test) // 4 :]]
+    low, high = np.nanmin(late), np.nanmax(late)
+    if low < high:
+        axes.set_ylim(low - (high - low) / 5, high + (high - low) / 5)
+    axes.set(xscale="log", xlabel="steps", ylabel="test (solid), validation (dotted)")
 
 
 def predictions(result: Result, split: int, axes: Axes) -> None:

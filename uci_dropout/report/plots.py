@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,8 +12,9 @@ from matplotlib.lines import Line2D
 
 from uci_dropout.distributions import metrics
 from uci_dropout.errors import InputError
+from uci_dropout.formats.escaping import plot_text
 from uci_dropout.report import panels, published, search_panel
-from uci_dropout.report.escaping import plot_text
+from uci_dropout.report.curves import curve_of
 from uci_dropout.report.result import Result, by_experiment
 
 Panel = Callable[[Axes], None]
@@ -37,7 +39,7 @@ def draw(kind: str, results: Sequence[Result], split: int | None = None) -> Figu
         axes.set_title(plot_text(title))
         panel(axes)
     handles, labels = figure.axes[0].get_legend_handles_labels()
-    if kind in ("published", "calibration", "curves"):
+    if kind in ("published", "calibration", "curves", "track"):
         handles = [Line2D([], [], color=colour, marker="o") for colour in colours.values()]
         labels = list(map(plot_text, colours))
     if handles:
@@ -55,15 +57,28 @@ def _panels(
     found: dict[str, Panel] = {}
     if kind == "published":
         known = [result for result in results if result.published_column and not result.diverged]
-        for metric in published.METRICS if known else ():
-            found[metrics.METRICS[metric].label] = partial(panels.published, known, metric, colours)
+        for metric in published.METRICS:
+            if own := [result for result in known if result.has(metric)]:
+                found[metrics.METRICS[metric].label] = partial(
+                    panels.published, own, metric, colours
+                )
     elif kind == "grid":
         for result in filter(search_panel.has_trials, results):
             found[_title([result], result.name)] = partial(search_panel.draw, result)
+    elif kind == "track":
+        for metric, dataset in product(metrics.TRACKED, dict.fromkeys(r.dataset for r in results)):
+            if group := [
+                each for each in results if each.dataset == dataset and curve_of(each, metric)
+            ]:
+                title = _title(group, metrics.METRICS[metric].label)
+                found[title] = partial(panels.track, group, metric, colours)
     elif kind == "predictions":
         for result in results:
             number = next(iter(result.records)) if split is None else split
-            if number in result.records and number not in result.diverged:
+            if (
+                number in result.records
+                and len(result.run.arrays(number, "mean", "quantiles")) == 2
+            ):
                 title = f"{result.dataset} ({result.name}), split {number}"
                 found[title] = partial(panels.predictions, result, number)
     else:

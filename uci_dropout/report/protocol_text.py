@@ -59,7 +59,8 @@ def _describe(result: Result) -> dict[str, str]:
         phrases["search"] = search
     if "samples" in settings:
         phrases["passes"] = f"{_listed(settings['samples'], ',')} passes"
-    return phrases | {"seed": f"seed {settings['seed']}"}
+    seeds = "seeds {}, averaged within each split" if result.runs[1:] else "seed {}"
+    return phrases | {"seed": seeds.format(_listed(result.seeds))}
 
 
 def _training(result: Result) -> dict[str, str]:

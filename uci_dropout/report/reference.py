@@ -37,6 +37,8 @@ def _files(result: Result) -> dict[Path, str]:
         raise InputError(
             f"these files are named by one epochx and depth; {result.name} has several"
         )
+    if result.runs[1:]:
+        raise InputError(f"these files hold one seed, and {result.name} pools several")
     if not result.complete:
         unfinished = f"{result.name} has not finished {result.dataset}"
         raise InputError(f"{unfinished}, and these files cannot mark that")

@@ -2,9 +2,11 @@
 
 import logging
 import math
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,16 +21,42 @@ from uci_dropout.store import Record, Run
 
 log = logging.getLogger(__name__)
 
+_COLUMNS = {*metrics.METRICS, "experiment", "dataset", "split", "seed", "fits", "diverged", "note"}
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
     name: str
-    run: Run
-    records: dict[int, Record]
+    runs: tuple[Run, ...]  # one for each seed
+    by_seed: tuple[dict[int, Record], ...]  # their splits
     data_dir: str | Path | None = None
 
+    @property
+    def run(self) -> Run:
+        return self.runs[0]
+
+    @cached_property
+    def records(self) -> dict[int, Record]:
+        """The splits that every seed has finished, with their scores averaged over the seeds."""
+        shared = [split for split in self.by_seed[0] if all(split in each for each in self.by_seed)]
+        return {split: _pooled([each[split] for each in self.by_seed]) for split in shared}
+
     def only(self, splits: Iterable[int]) -> "Result":
-        return replace(self, records={split: self.records[split] for split in splits})
+        kept = [split for split in splits if split in self.records]
+        return replace(self, by_seed=tuple({i: each[i] for i in kept} for each in self.by_seed))
+
+    @property
+    def seeds(self) -> list[int]:
+        return [run.key["settings"]["seed"] for run in self.runs]
+
+    def each_seed(self) -> list["Result"]:
+        pairs = zip(self.runs, self.only(self.records).by_seed, strict=True)
+        return [replace(self, runs=(run,), by_seed=(records,)) for run, records in pairs]
+
+    def seed_spread(self, metric: str) -> float | None:
+        """The deviation of the mean score from one seed to another."""
+        means = [each.values(metric).mean() for each in self.each_seed()]
+        return float(np.std(means, ddof=1)) if means[1:] else None
 
     @property
     def dataset(self) -> str:
@@ -65,8 +93,18 @@ class Result:
         return [split for split, record in self.records.items() if record["diverged"]]
 
     @property
-    def fits(self) -> int:
-        return max(int(record["fits"]) for record in self.records.values())
+    def fits(self) -> int | None:
+        """For each split and seed. None if the model may have searched inside its own fit."""
+        counts = [record["fits"] for record in self.records.values()]
+        return None if None in counts else max(counts)
+
+    @property
+    def budget(self) -> str:
+        return str(self.fits or "unknown")
+
+    def has(self, metric: str) -> bool:
+        """Whether its predictions can give this metric."""
+        return all(metric in each["scores"] or each["diverged"] for each in self.records.values())
 
     @property
     def departures(self) -> list[str]:
@@ -84,7 +122,7 @@ class Result:
 
     def arrays(self, name: str) -> Iterator[np.ndarray]:
         """That array of each split that has it."""
-        found = (self.run.arrays(split, name) for split in self.records)
+        found = (run.arrays(split, name) for run in self.runs for split in self.records)
         return (array for each in found for array in each.values() if len(array))
 
     def estimate(self, metric: str) -> Estimate:
@@ -99,7 +137,13 @@ class Result:
 
     def verdict(self, metric: str) -> str | None:
         theirs = self.published(metric)
-        if theirs is None or self.departures or not self.complete or self.diverged:
+        if (
+            theirs is None
+            or not self.has(metric)
+            or self.departures
+            or not self.complete
+            or self.diverged
+        ):
             return None
         return published.verdict(self.estimate(metric), theirs, metric)
 
@@ -113,13 +157,16 @@ class Result:
         return self.description["note"]
 
     def split_rows(self) -> list[Record]:
+        if self.runs[1:]:
+            rows = ((each.seeds[0], row) for each in self.each_seed() for row in each.split_rows())
+            return [row | {"seed": seed} for seed, row in rows]
         return [
             {
                 "experiment": self.name,
                 "dataset": self.dataset,
                 "split": split,
                 **_scores(record),
-                **record["chosen"],
+                **{f"chosen {k}" if k in _COLUMNS else k: v for k, v in record["chosen"].items()},
                 "fits": record["fits"],
                 "diverged": record["diverged"],
                 **({"note": self.note} if self.note else {}),
@@ -133,6 +180,7 @@ class Result:
             "experiment": self.name,
             "epochs": self.settings.get("epochs"),
             **{metric: self.metric_json(metric) for metric in metrics.METRICS},
+            "seeds": self.seeds,
             "complete": self.complete,
             "diverged": self.diverged,
             "fits_per_split": self.fits,
@@ -146,6 +194,7 @@ class Result:
                     **_scores(record),
                     "chosen": record["chosen"],
                     "diverged": record["diverged"],
+                    **({"track": record["track"]} if "track" in record else {}),
                 }
                 for split, record in self.records.items()
             ],
@@ -154,10 +203,20 @@ class Result:
     def metric_json(self, metric: str) -> Record:
         mean, se, _ = self.estimate(metric)
         found: Record = {"mean": mean, "se": se}
+        if (spread := self.seed_spread(metric)) is not None:
+            found["seed_sd"] = spread
         if theirs := self.published(metric):
             found |= {"published_mean": theirs.mean, "published_se": theirs.se}
             found |= {"verdict": self.verdict(metric), "paired_p": self.paired_p(metric)}
         return found
+
+
+def _pooled(records: Sequence[Record]) -> Record:
+    """The first seed's record, with what all seeds scored."""
+    first, *others = records
+    names = [name for name in first["scores"] if all(name in each["scores"] for each in others)]
+    scores = {name: statistics.fmean(each["scores"][name] for each in records) for name in names}
+    return first | {"scores": scores, "diverged": any(each["diverged"] for each in records)}
 
 
 def _scores(record: Record) -> Record:
@@ -207,14 +266,14 @@ def load_results(
 
 
 def _open(
-    name: str, folders: Sequence[Path], data_dir: str | Path | None
+    name: str, pools: Sequence[Sequence[Path]], data_dir: str | Path | None
 ) -> tuple[list[Result], list[InputError]]:
     """The results that have a finished split, and what is wrong with any damaged runs."""
     results, damage = [], []
-    for folder in folders:
+    for folders in pools:
         try:
-            run = Run.open(folder)
-            results.append(Result(name, run, run.splits(), data_dir))
+            runs = tuple(map(Run.open, folders))
+            results.append(Result(name, runs, tuple(run.splits() for run in runs), data_dir))
         except InputError as error:
             damage.append(error)
     return [result for result in results if result.records], damage

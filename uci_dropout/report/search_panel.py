@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from uci_dropout.report.escaping import plot_text
+from uci_dropout.formats.escaping import plot_text
 from uci_dropout.report.result import Result
 from uci_dropout.store import Record
 

@@ -9,8 +9,16 @@ from uci_dropout.report.result import Result
 def summarise(result: Result) -> str:
     count = len(result.records)
     splits = f"{count} splits" if result.complete else f"{count} of {result.total_splits} splits"
-    lines = [f"{result.dataset} ({result.name}): {splits}, {counted(result.fits, 'fit')} per split"]
-    lines += [_metric_line(result, metric) for metric in published.METRICS]
+    fits = counted(result.fits, "fit") if result.fits else "an unknown number of fits"
+    lines = [f"{result.dataset} ({result.name}): {splits}, {fits} per split"]
+    # Where a prediction has no mean or no density, the next best scores stand in.
+    metrics = [
+        name for name in (*published.METRICS, "crps", "coverage90", "width90") if result.has(name)
+    ]
+    lines += [_metric_line(result, metric) for metric in metrics[:2]]
+    if result.runs[1:]:
+        spreads = (f"{METRICS[name].label} {result.seed_spread(name):.2g}" for name in metrics[:2])
+        lines.append(f"Deviation between {len(result.runs)} seeds: {', '.join(spreads)}.")
     return "\n  ".join(lines + _remarks(result))
 
 
@@ -29,6 +37,8 @@ def _remarks(result: Result) -> list[str]:
     lines = [f"This search {result.note}."] if result.note else []
     if diverged := ", ".join(map(str, result.diverged)):
         lines.append(f"Diverged on split {diverged}, so there is no mean.")
+    if lacking := [METRICS[name].label for name in published.METRICS if not result.has(name)]:
+        lines.append(f"These predictions give no {' and no '.join(lacking)}.")
     if result.edges:
         lines.append(f"On the edge of the search: {edge_counts(result)} splits.")
     if result.published_column and (reason := why_no_verdict(result)):

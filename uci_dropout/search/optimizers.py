@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from uci_dropout._usercode.loading import Origin, load_object, name_of, plain
+from uci_dropout._usercode.running import reporting_failures
 from uci_dropout.engines.contract import SWARM, Engine, FitSpec, Optimizer
 from uci_dropout.errors import (
     InputError,
     as_list,
-    blaming,
     require_choice,
     require_not_negative,
     require_positive,
@@ -42,6 +42,8 @@ class OptimizerSpace:
         if isinstance(self.algorithm, Rule):
             for combination in combinations(self.axes):
                 self.algorithm.check(combination)
+        if self.algorithm == SWARM and self.scales is not None:
+            raise InputError("the swarm has one step for all layers, so no layer-lr-scale")
         own = () if self._is_builtin else (Origin.of(optimizer, self.algorithm, self.axes),)
         self.needs = Needs(holds_gil=not isinstance(self.algorithm, Rule), users_code=own)
 
@@ -55,10 +57,8 @@ class OptimizerSpace:
         if self.algorithm == SWARM:
             from uci_dropout.engines.stepwise.swarm import Swarm
 
-            if self.scales is not None:
-                raise InputError("the swarm has one step for all layers, so no layer-lr-scale")
             for options in combinations(self.axes):
-                Swarm.of(options, activation)
+                Swarm.of(options, has_gradient=activation != "step")
 
     def dry_run(self, fit: FitSpec, engine: Engine) -> None:
         """Compile for `fit`, and take a step under each combination of a user's own optimizer."""
@@ -70,7 +70,7 @@ class OptimizerSpace:
             return
         self.needs.users_code[0].activate()
         for options in combinations(self.axes):
-            with blaming(f"optimizer {self.name}"):
+            with reporting_failures(f"optimizer {self.name}"):
                 engine.prepare(replace(brief, optimizer=replace(fit.optimizer, options=options)))
 
     @property

@@ -63,6 +63,7 @@ class SearchResult:
     edges: Sequence[str] = ()  # where the choice touches the bounds of the search
     winners: Sequence[Winner] = ()
     held_out: HeldOut | None = None  # if the noise was fitted
+    hides_fits: bool = False
 
 
 def preview(learner: Learner, training: TrainingSet) -> list[list[Job]]:
@@ -201,4 +202,6 @@ class _Study:
                 np.concatenate([rows[f.held.index] for f in self.folds]), predictions
             )
         losses = next(each.losses for each in fitted if each.model)
-        return SearchResult(model, trials, chosen, losses, edges, survivors, held_out)
+        return SearchResult(
+            model, trials, chosen, losses, edges, survivors, held_out, fitted[0].hides_fits
+        )

@@ -10,6 +10,7 @@ import numpy as np
 
 from uci_dropout.distributions.metrics import Rows
 from uci_dropout.distributions.mixture import Mixture
+from uci_dropout.errors import InputError
 from uci_dropout.search.rows import TrainingSet
 
 Choice = dict[str, Any]  # a value for each axis
@@ -34,6 +35,10 @@ class Space:
     paired: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     continuous: Sequence[str] = ()  # axes that may take any value between their ends
     pilot: Pilot | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.axes.keys() & self.paired.keys():
+            raise InputError(f"both the method and its optimizer are given {name}; give it to one")
 
     @property
     def every_axis(self) -> dict[str, Sequence[Any]]:

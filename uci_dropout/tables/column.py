@@ -25,3 +25,8 @@ class Column:
 def spans(columns: Sequence[Column]) -> list[slice]:
     """Where each column's features lie."""
     return list(starmap(slice, pairwise(accumulate((each.width for each in columns), initial=0))))
+
+
+def numbered_columns(count: int) -> tuple[Column, ...]:
+    """For an array, which has no titles."""
+    return tuple(Column(f"x{i}") for i in range(count))

@@ -14,6 +14,7 @@ from uci_dropout.engines.cpu.jit import announcing_compilation
 from uci_dropout.engines.cpu.sampling import FusedSampler
 from uci_dropout.engines.network import Network
 from uci_dropout.engines.stepwise.dispatch import train_externally
+from uci_dropout.engines.stepwise.loop import Parameters
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class FusedEngine:
 def _train(fit: FitSpec, tick: Tick) -> TrainedWeights:
     if fit.optimizer.is_rule:
         return training.train(fit, tick)
-    return train_externally(fit, FusedObjective(fit), tick)
+    return train_externally(fit, Parameters.of(fit), FusedObjective(fit), tick)
 
 
 class FusedObjective:

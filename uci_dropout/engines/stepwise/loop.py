@@ -1,16 +1,35 @@
 """Optimizers that run in Python, and ask an engine for one step's loss and gradient at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from uci_dropout.engines.contract import FitSpec, History, Objective, Tick, TrainedWeights
+from uci_dropout.engines.contract import FitSpec, History, Objective, Tick, TrainedWeights, Training
 
 STEPS_PER_CHECK = 50
 
 
+class Parameters(NamedTuple):
+    """What is being trained: one of our networks, or a user's module."""
+
+    theta: np.ndarray  # at the start
+    tensors: Callable[[np.ndarray], list[np.ndarray]]  # views of such a vector, shaped as in torch
+    layers: Sequence[int]  # of each tensor
+    finish: Callable[[np.ndarray], np.ndarray] = np.copy  # from theta to the weights that are kept
+    has_gradient: bool = True
+
+    @classmethod
+    def of(cls, fit: FitSpec) -> "Parameters":
+        def tensors(vector: np.ndarray) -> list[np.ndarray]:
+            return [tensor.T for tensor in fit.network.tensors(vector)]
+
+        has_gradient = fit.network.activation != "step"
+        return cls(fit.starting_weights(), tensors, fit.network.layers, has_gradient=has_gradient)
+
+
 def run_steps(
-    fit: FitSpec,
+    fit: Training,
     objective: Objective,
     take_step: Callable[[int, float], float],
     weights: Callable[[], np.ndarray],

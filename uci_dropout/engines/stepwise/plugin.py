@@ -6,29 +6,39 @@ supplies the gradient from whichever device it is on.
 """
 
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 import torch
 
+from uci_dropout._usercode.loading import name_of
+from uci_dropout._usercode.running import reporting_failures
 from uci_dropout._usercode.seeding import seeding_globals
-from uci_dropout.engines.contract import FitSpec, Objective, Optimizer, Tick, TrainedWeights
-from uci_dropout.engines.stepwise.loop import run_steps
+from uci_dropout.engines.contract import (
+    Objective,
+    Optimizer,
+    Tick,
+    TrainedWeights,
+    Training,
+)
+from uci_dropout.engines.stepwise.loop import Parameters, run_steps
 from uci_dropout.errors import InputError
 
 
-def train(fit: FitSpec, objective: Objective, tick: Tick) -> TrainedWeights:
-    with seeding_globals(fit.seed), torch.enable_grad():
-        return _train(fit, objective, tick)
+def train(
+    fit: Training, parameters: Parameters, objective: Objective, tick: Tick
+) -> TrainedWeights:
+    name = f"optimizer {name_of(fit.optimizer.algorithm)}"
+    with reporting_failures(name), seeding_globals(fit.seed), torch.enable_grad():
+        return _train(fit, parameters, objective, tick)
 
 
-def _train(fit: FitSpec, objective: Objective, tick: Tick) -> TrainedWeights:
-    theta = fit.starting_weights()
+def _train(fit: Training, start: Parameters, objective: Objective, tick: Tick) -> TrainedWeights:
+    theta = start.theta.copy()
     gradient, loss, evaluated_at = np.empty_like(theta), np.empty(1), b""
-    views = [tensor.T for tensor in fit.network.tensors(theta)]
-    slopes = [tensor.T for tensor in fit.network.tensors(gradient)]
+    views, slopes = start.tensors(theta), start.tensors(gradient)
     parameters = [torch.nn.Parameter(torch.from_numpy(view.copy())) for view in views]
 
     def publish() -> None:
@@ -45,7 +55,7 @@ def _train(fit: FitSpec, objective: Objective, tick: Tick) -> TrainedWeights:
             parameter.grad = torch.from_numpy(slope.copy())
         return torch.from_numpy(loss.reshape(()).copy())
 
-    optimizer = _instantiate(fit.optimizer, parameters)
+    optimizer = _instantiate(fit.optimizer, parameters, start.layers)
     scheduled = [] if fit.optimizer.schedule.is_constant else optimizer.param_groups
     rates = [(group, _lr(group)) for group in scheduled]
 
@@ -62,19 +72,23 @@ def _train(fit: FitSpec, objective: Objective, tick: Tick) -> TrainedWeights:
         _switch(optimizer, "eval")
         publish()
         _switch(optimizer, "train")
-        return theta.copy()
+        return start.finish(theta)
 
     _switch(optimizer, "train")
     return run_steps(fit, objective, take_step, weights, tick)
 
 
-def _instantiate(settings: Optimizer, parameters: list[torch.nn.Parameter]) -> Any:
+def _instantiate(
+    settings: Optimizer, parameters: list[torch.nn.Parameter], layers: Sequence[int]
+) -> Any:
     assert callable(settings.algorithm)
     if settings.layer_lr_scale is None:  # a plain list, since L-BFGS takes no groups
         optimizer = settings.algorithm(parameters, **settings.options)
     else:
-        layers = [{"params": parameters[i : i + 2]} for i in range(0, len(parameters), 2)]
-        optimizer = settings.algorithm(layers, **settings.options)
+        groups: list[dict[str, Any]] = [{"params": []} for _ in settings.layer_lr_scale]
+        for parameter, layer in zip(parameters, layers, strict=True):
+            groups[layer]["params"].append(parameter)
+        optimizer = settings.algorithm(groups, **settings.options)
         for group, scale in zip(optimizer.param_groups, settings.layer_lr_scale, strict=True):
             group["lr"] = _lr(group) * scale
     if isinstance(settings.algorithm, type):

@@ -13,8 +13,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from uci_dropout._base.seeds import Stream, generator
-from uci_dropout.engines.contract import FitSpec, Objective, Tick, TrainedWeights
-from uci_dropout.engines.stepwise.loop import run_steps
+from uci_dropout.engines.contract import Objective, Tick, TrainedWeights, Training
+from uci_dropout.engines.stepwise.loop import Parameters, run_steps
 from uci_dropout.errors import require_choice, require_positive, require_whole
 from uci_dropout.swarm.directions import DIRECTIONS, FORCES, Cloud
 from uci_dropout.swarm.motion import Motion, has_diverged, variance
@@ -43,8 +43,8 @@ class Swarm:
     restart: int  # steps after which the scheme starts again
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], activation: str = "relu") -> "Swarm":
-        method = options.get("method", "gradient_free" if activation == "step" else "gradient")
+    def of(cls, options: Mapping[str, Any], has_gradient: bool = True) -> "Swarm":
+        method = options.get("method", "gradient" if has_gradient else "gradient_free")
         chosen = DEFAULTS[require_choice("swarm method", method, DIRECTIONS)] | dict(options)
         for name in chosen:
             require_choice("swarm option", name, ["method", *DEFAULTS[method], *FORCES["gradient"]])
@@ -58,13 +58,18 @@ class Swarm:
         )
 
 
-def train(fit: FitSpec, objective: Objective, tick: Tick) -> TrainedWeights:
+def train(
+    fit: Training, parameters: Parameters, objective: Objective, tick: Tick
+) -> TrainedWeights:
+    swarm = Swarm.of(fit.optimizer.options, parameters.has_gradient)
     # One BLAS thread: joblib fills the other cores.
     with threadpool_limits(1), np.errstate(all="ignore"):
-        return _train(fit, Swarm.of(fit.optimizer.options, fit.network.activation), objective, tick)
+        return _train(fit, parameters, swarm, objective, tick)
 
 
-def _train(fit: FitSpec, swarm: Swarm, objective: Objective, tick: Tick) -> TrainedWeights:
+def _train(
+    fit: Training, parameters: Parameters, swarm: Swarm, objective: Objective, tick: Tick
+) -> TrainedWeights:
     motion, random = swarm.motion, generator(fit.seed, Stream.NOISE)
 
     def scatter(centre: np.ndarray) -> np.ndarray:
@@ -75,7 +80,7 @@ def _train(fit: FitSpec, swarm: Swarm, objective: Objective, tick: Tick) -> Trai
         values, gradients = objective.evaluate(x, motion.needs_gradients)
         return motion.survey(Cloud(x, values, gradients, x[values.argmin()]), epoch)
 
-    x = last = scatter(fit.starting_weights())
+    x = last = scatter(parameters.theta)
     start, scheme = variance(x), motion.new_scheme()
 
     def take_step(step: int, factor: float) -> float:
@@ -91,4 +96,7 @@ def _train(fit: FitSpec, swarm: Swarm, objective: Objective, tick: Tick) -> Trai
         last, x = x, scheme.move(x, now, before, factor)
         return now.values.mean()
 
-    return run_steps(fit, objective, take_step, lambda: x, tick, lambda: has_diverged(x, start))
+    def weights() -> np.ndarray:
+        return parameters.finish(x)
+
+    return run_steps(fit, objective, take_step, weights, tick, lambda: has_diverged(x, start))

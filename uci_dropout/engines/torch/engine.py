@@ -16,6 +16,7 @@ from uci_dropout.engines.contract import Evaluation, FitSpec, Sampler, Tick, Tra
 from uci_dropout.engines.likelihoods import MixtureDensity
 from uci_dropout.engines.network import Network
 from uci_dropout.engines.stepwise.dispatch import train_externally
+from uci_dropout.engines.stepwise.loop import Parameters
 from uci_dropout.engines.torch.hashing import new_key, threshold
 from uci_dropout.engines.torch.stack import Stack, dropout_masks, forward
 from uci_dropout.engines.torch.stepper import Stepper
@@ -52,7 +53,8 @@ class TorchEngine:
 
     def train_stack(self, stack: Stack, tick: Tick) -> list[TrainedWeights]:
         if not stack.first.optimizer.is_rule:
-            return [train_externally(stack.first, TorchObjective(stack), tick)]
+            parameters = Parameters.of(stack.first)
+            return [train_externally(stack.first, parameters, TorchObjective(stack), tick)]
         stepper = Stepper(stack)
         step = stepper.captured_step() if self.on_gpu and self.capture else stepper.step
         return stepper.run(step, tick)

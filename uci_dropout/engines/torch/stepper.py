@@ -1,13 +1,14 @@
 """An update rule applied to a stack, each network with its own options, statistics and noise."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from uci_dropout.engines.contract import Tick, TrainedWeights
+from uci_dropout.engines.contract import Snapshot, Tick, TrainedWeights
 from uci_dropout.engines.torch.stack import Stack
 
 _CAPTURE_LOCK = threading.Lock()  # torch allows one capture at a time in a process
@@ -49,18 +50,25 @@ class Stepper:
 
     def run(self, step: Callable[[], None], tick: Tick) -> list[TrainedWeights]:
         snapshot_steps, snapshots = set(self.stack.first.snapshots), []
+        began = time.perf_counter()
         for steps in self.stack.segments():
             for number in steps:
                 step()
                 if number + 1 in snapshot_steps:
-                    snapshots.append(self.stack.theta.cpu().numpy().copy())
+                    weights = self.stack.theta.cpu().numpy().copy()
+                    share = (time.perf_counter() - began) / len(weights)
+                    snapshots.append(Snapshot(number + 1, share, weights))
                 tick(len(self.stack.fits))
         return self.results(snapshots)
 
-    def results(self, snapshots: Sequence[np.ndarray] = ()) -> list[TrainedWeights]:
+    def results(self, snapshots: Sequence[Snapshot] = ()) -> list[TrainedWeights]:
         weights, losses = self.stack.theta.cpu().numpy(), self.losses.cpu().numpy()
         return [
-            TrainedWeights(weights[i], losses[i], [stacked[i] for stacked in snapshots])
+            TrainedWeights(
+                weights[i],
+                losses[i],
+                [each._replace(weights=each.weights[i]) for each in snapshots],
+            )
             for i in range(len(weights))
         ]
 

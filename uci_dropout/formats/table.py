@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from uci_dropout.report.escaping import csv_cell, latex, markdown, markdown_line, printable
+from uci_dropout.formats.escaping import csv_cell, latex, markdown, markdown_line, printable
 
 Row = Sequence[str]
 

@@ -1,0 +1,1 @@
+"""Training a user's own torch module, with any of the optimizers that the engines take."""

@@ -1,0 +1,1 @@
+"""Tables and users' text, written as plain text, Markdown, LaTeX or CSV."""
