@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +19,7 @@ from uci_dropout.engines.cpu.layers import mask_stride
 from uci_dropout.engines.likelihoods import MixtureDensity
 from uci_dropout.engines.network import Network
 from uci_dropout.engines.torch.stack import Stack
+from uci_dropout.store import Run
 
 TESTS = Path(__file__).parent
 QUICK = ("--epochx", "1", "--samples", "200")
@@ -29,6 +32,16 @@ class Ran(NamedTuple):
     @property
     def json(self):
         return json.loads(self.out)
+
+
+def stored(frame):
+    (summary,) = frame.attrs["summary"].values()
+    return Run.open(summary["folder"])
+
+
+def in_the_foreground():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits "ignore"
 
 
 def process(*words, **options):

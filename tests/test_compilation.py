@@ -2,13 +2,28 @@
 
 import os
 import platform
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
-from helpers import QUICK, TESTS, process
+from helpers import QUICK, TESTS, in_the_foreground, process
 
 AVX2 = "+avx,+avx2,+fma,+sse4.2,+bmi2"
+
+MASKS = """
+import numpy as np
+from uci_dropout.engines.contract import FitSpec
+from uci_dropout.engines.cpu.gradient import draw, new_batches
+from uci_dropout.engines.cpu.layers import mask_stride
+from uci_dropout.engines.network import Network
+rows = np.zeros((128 + 23, 1), "f")  # the last batch is 24 rows in eights, and 32 in sixteens
+net, batches = new_batches(FitSpec(rows, rows, Network((1, 70, 1), 0.3, 0.3), 0, 2, 128, (0,)))
+for batch in (0, 1, 0):
+    draw(net, batches, batch)
+print(net.masks.tolist(), mask_stride(23))
+"""
 
 
 def python(*words, **environment):
@@ -25,22 +40,51 @@ def test_the_kernel_is_right_on_narrower_vectors(name, features, lanes):
     target = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
     script = "from uci_dropout.engines.cpu.jit import LANES; print(LANES)"
     assert python("-c", script, **target) == f"{lanes}\n"
+    assert python("-c", MASKS, **target) == python("-c", MASKS)
     files = TESTS / "test_engines.py", TESTS / "test_randomness.py"
     chosen = "fused or neighbours or sfc64 or denormal"
     assert " passed" in python("-m", "pytest", "-q", *files, "-k", chosen, **target)
 
 
-def test_compilation_is_announced_once_and_needs_no_torch(tmp_path):
-    env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "numba"), "PYTHONPROFILEIMPORTTIME": "1"}
-    first, second = (
-        process("--dir", "boston", "--splits", split, *QUICK, env=env).communicate()[1]
-        for split in (0, 1)
-    )
-    assert first.count("Compiling") == 1
+@pytest.mark.oldest
+def test_compilation_can_be_stopped_is_announced_once_and_survives_a_cut_cache(tmp_path):
+    env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "numba")}
+    words = "--dir", "boston", *QUICK, "--splits"
+    child = process(*words, 0, env=env, preexec_fn=in_the_foreground)
+    assert "Compiling" in child.stderr.readline()
+    time.sleep(1)
+    child.send_signal(signal.SIGINT)
+    assert (len(child.communicate()[1].strip().splitlines()), child.returncode) == (1, 130)
+
+    assert process(*words, 0, env=env).communicate()[1].count("Compiling") == 1
+    second = process(*words, 1, env=env | {"PYTHONPROFILEIMPORTTIME": "1"}).communicate()[1]
     assert "Compiling" not in second
     imported = {line.split()[-1] for line in second.splitlines() if line.startswith("import time")}
     assert "numba" in imported
     assert not imported & {"torch", "sklearn", "pandas", "matplotlib"}
+
+    for pattern in ("*_draw_masks*.nbi", "*_mask_heads*.nbc"):
+        (file,) = tmp_path.rglob(pattern)
+        file.write_bytes(file.read_bytes()[:40])
+    mended, again = (process(*words, split, env=env).communicate() for split in (2, 3))
+    assert "RMSE" in mended[0]
+    assert "Compiling" not in again[1]
+
+
+def test_with_nowhere_to_cache_it_simply_compiles():
+    script = """
+import numba.core.caching as caching
+def refuse(self): raise PermissionError
+caching._CacheLocator.ensure_cache_path = refuse
+from uci_dropout.engines.cpu.sampling import Network, draw_keep
+print(draw_keep(Network((1, 1, 1), 0, 0), 3, (0,))[0].sum())
+"""
+    assert python("-c", script) == "3\n"
+
+
+def test_each_processor_has_cache_files_of_its_own():
+    script = "from uci_dropout.engines.cpu.gradient import draw; print(draw.__qualname__)"
+    assert python("-c", script) != python("-c", script, NUMBA_CPU_NAME="generic")
 
 
 def test_help_imports_no_numerical_library():

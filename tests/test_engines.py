@@ -163,9 +163,11 @@ def test_a_snapshot_is_what_a_shorter_training_ends_with(name, algorithm):
     fit = make_fit(epochs=4, optimizer=Optimizer(algorithm), initial_weights=start)
     fits = [replace(fit, snapshots=(3, 9)), replace(fit, epochs=1), replace(fit, epochs=3), fit]
     watched, *shorter, whole = (ENGINES[name][0].train([each], ignore)[0] for each in fits)
-    np.testing.assert_array_equal(watched.snapshots, [each.weights for each in shorter])
+    np.testing.assert_array_equal(
+        [each.weights for each in watched.snapshots], [each.weights for each in shorter]
+    )
     np.testing.assert_array_equal(watched.weights, whole.weights)
-    assert 0 < np.abs(watched.snapshots[0] - start).max() < 4e-3  # three steps of 0.001
+    assert 0 < np.abs(watched.snapshots[0].weights - start).max() < 4e-3  # three steps of 0.001
 
 
 @pytest.mark.parametrize("name", ENGINES)
@@ -178,3 +180,9 @@ def test_a_forward_pass_over_stacked_weights(name, fit):
     for i, theta in enumerate(torch.tensor(weights, dtype=torch.float64)):
         expected = plain_forward(plain, network.tensors(theta), fit.x, [1] * 4).numpy().T
         np.testing.assert_allclose(found[..., i], expected, atol=1e-5 * np.abs(expected).max())
+
+
+def test_a_million_passes_are_scored_a_few_rows_at_a_time():
+    fit = make_fit((2, 3, 1), rows=20)
+    blocks = FusedEngine().sampler(fit.network, fit.starting_weights(), 10**6, (0,))(fit.x)
+    assert [block.shape for block in blocks] == [(1, 2, 10**6)] * 10

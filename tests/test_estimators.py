@@ -5,6 +5,7 @@ import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -205,3 +206,16 @@ def test_what_predicting_keeps_is_safe_on_threads_and_goes_with_the_model():
     assert model() is None
     with pytest.raises(ValueError, match="infinity"):
         estimator.predict(np.full((1, 3), np.inf))
+
+
+def test_joblibs_settings_limit_the_threads(monkeypatch):
+    monkeypatch.setattr("uci_dropout.execution.workers.cores", lambda: 8)
+    model = MCDropoutRegressor()
+    assert model._jobs == 8
+    with joblib.parallel_config(n_jobs=3):
+        assert (model._jobs, MCDropoutRegressor(n_jobs=None)._jobs) == (3, 3)
+        assert MCDropoutRegressor(n_jobs=5)._jobs == 5
+    inside = joblib.Parallel(2, backend="threading")(
+        joblib.delayed(getattr)(model, "_jobs") for _ in "ab"
+    )
+    assert inside == [1, 1]

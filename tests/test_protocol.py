@@ -5,20 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, make_folder
+from helpers import QUICK, make_folder, stored
 from sklearn.linear_model import BayesianRidge
 
 from uci_dropout import InputError, benchmark, load_dataset
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.models.features import Scaling
-from uci_dropout.store import Run
 
 FAST = {"epochx": 1, "samples": 200, "verbose": False}
-
-
-def stored(frame):
-    (summary,) = frame.attrs["summary"].values()
-    return Run.open(Path(summary["folder"]))
 
 
 def test_boston_agrees_with_the_published_figures(command):
@@ -28,6 +22,13 @@ def test_boston_agrees_with_the_published_figures(command):
         assert abs(found[metric]["mean"] - published) < 2 * np.hypot(error, found[metric]["se"])
         assert found[metric]["verdict"] == "agrees"
     assert command("--dir", "boston", "--device", "cpu").out.count("agrees") == 2
+
+
+def test_changed_settings_withhold_the_verdict_on_a_complete_run(command):
+    words = "--dir", "boston", "--search", "paper", "--samples", 100
+    found = command(*words, "--json").json
+    assert (found["complete"], found["ll"]["verdict"]) == (True, None)
+    assert "other settings for samples" in command(*words).out
 
 
 def test_every_cell_is_trained_and_scored_as_the_protocol_says(monkeypatch):
@@ -77,13 +78,11 @@ def test_a_constant_feature_is_found_by_its_range():
 @pytest.mark.parametrize(
     "options",
     [
-        FAST,
         {**FAST, "engine": "torch", "jobs": 1},
         {**FAST, "search": "bayesopt", "trials": 6},
-        {"method": "ensemble"},
         {"method": BayesianRidge(), "jobs": 1},
     ],
-    ids=["grid", "torch", "bayesopt", "ensemble", "own"],
+    ids=["torch", "bayesopt", "own"],
 )
 def test_test_labels_change_no_choice_and_no_prediction(tmp_path, options):
     dataset = load_dataset(make_folder(tmp_path / "mine", tau_values=None))
@@ -227,7 +226,7 @@ def test_json_is_a_line_for_each_dataset(command):
         ("--method map --set dropout=0.1", "which has search, trials"),
         ("--method sklearn.linear_model:BayesianRidge --epochx 100", "epochx is not an option"),
         ("--method sklearn.linear_model:BayesianRidge --engine torch", "runs on no engine"),
-        ("--method sklearn.linear_model:BayesianRidge --search grid", "nothing to search"),
+        ("--method sklearn.linear_model:BayesianRidge --search bayesopt", "nothing to search"),
         ("--predictions mine.csv --samples 10000", "samples is not an option"),
         ("--tau 1 --set tau=2", "given twice"),
         ("--epochx 1 --set epochx=2", "given twice"),

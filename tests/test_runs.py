@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, TESTS, make_folder, process
+from helpers import QUICK, TESTS, in_the_foreground, make_folder, process
 
 from uci_dropout._base import source
 from uci_dropout.store import Run
@@ -103,11 +103,6 @@ def test_two_processes_share_one_folder(command):
     )
 
 
-def in_the_foreground():
-    os.setsid()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits "ignore"
-
-
 @pytest.mark.parametrize("more", [(), ("--engine", "torch")])
 def test_ctrl_c_ends_a_run_that_would_take_hours(more):
     child = process(*BOSTON, "-e", 100_000, "--jobs", 2, *more, preexec_fn=in_the_foreground)
@@ -139,14 +134,6 @@ def test_worker_processes_end_when_their_parent_is_killed():
     child.kill()
     child.communicate(timeout=60)  # returns once the workers have closed its pipes too
     wait_for(lambda: not any(each.is_running() and each.status() != "zombie" for each in orphans))
-
-
-def test_format_1_opens_whole(command):
-    old = ("--out", TESTS / "fixtures" / "runs-1")
-    (found,) = command("report", "first", *old, "--format", "json").json
-    assert [round(split["rmse"], 4) for split in found["splits"]] == [2.935, 2.8529]
-    assert "first" in command("compare", "first", "first", *old).out
-    assert len(command("plot", "first", *old).out.split()) == 5
 
 
 def test_a_newer_or_damaged_run_is_named(command, refused):

@@ -236,3 +236,16 @@ def test_in_the_benchmark(command, refused):
     )
     assert "unknown swarm option" in refused(*words, "--optimizer-arg", "eta=1")
     assert "unknown swarm scheme" in refused(*words, "--optimizer-arg", "scheme=leapfrog")
+
+
+def test_the_callback_follows_scipys_convention():
+    cloud, points, results = np.random.default_rng(0).normal(size=(5, 2)), [], []
+    minimize(np.linalg.norm, cloud, maxiter=3, callback=points.append)
+    minimize(
+        np.linalg.norm,
+        cloud,
+        maxiter=3,
+        callback=lambda intermediate_result: results.append(intermediate_result),
+    )
+    np.testing.assert_array_equal(points, [each.x for each in results])
+    assert len(points) == 3

@@ -1,6 +1,7 @@
 """Users' tables: reading them as people save them, and `fit` and `predict`."""
 
 import csv
+import gzip
 import io
 import logging
 import re
@@ -17,7 +18,7 @@ from helpers import QUICK, TESTS
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from uci_dropout import InputError, load_dataset
+from uci_dropout import InputError, load_dataset, load_model
 from uci_dropout.tables.examples import read_examples
 from uci_dropout.tables.reading import read_table
 from uci_dropout.tables.sheet import Layout
@@ -61,9 +62,19 @@ def binary(write):
     return stream.getvalue()
 
 
+def with_notes_first(file):
+    with pd.ExcelWriter(file) as book:
+        houses(30).to_excel(book, sheet_name="Old", index=False)
+        pd.DataFrame({"Notes": ["price", "is in euros"]}).to_excel(book, sheet_name="About")
+        houses().to_excel(book, sheet_name="Sales", index=False, startrow=1)
+        book.sheets["Old"].sheet_state = "hidden"
+        book.sheets["Sales"]["A1"] = "House sales"
+
+
 SAME = {
     "semicolons": (text(sep=";"), {}),
-    "decimal commas": (text(sep=";", decimal=","), {"decimal": ","}),
+    "decimal commas": (text(sep=";", decimal=","), {}),
+    "decimal commas, declared": (text(sep=";", decimal=","), {"decimal": ","}),
     "tabs": (text(sep="\t"), {"name": "houses.tsv"}),
     "whitespace": (text(sep=" ").replace(" True ", "   True\t"), {"name": "houses.txt"}),
     "mark and CRLF": ("\ufeff" + text().replace("\n", "\r\n"), {}),
@@ -71,7 +82,53 @@ SAME = {
     "header's case": (text(houses().rename(columns=lambda name: f" {name.upper()} ")), {}),
     "padded cells": (text(sep=";").replace(";", " ; "), {}),
     "blank rows": ("\n" + text().replace("\n", "\n\n,,,,\n", 3) + "\n  \n", {}),
-    "title": ("Houses, 2024\n\n" + text(), {"skip_rows": 2}),
+    "title, declared": ("Houses, 2024\n\n" + text(), {"skip_rows": 2}),
+    "title": ("House price list\nprice,,,,\n" + text(), {}),
+    "sep line": ("sep=~\n" + text(sep="~"), {}),
+    "note below": (text() + "\nSource: the land registry\n", {}),
+    "spaces before quotes": (text(sep=";", quoting=1).replace(";", "; "), {}),
+    "gzip": (gzip.compress(text().encode()), {"name": "houses.csv.gz"}),
+    "zip": (
+        binary(lambda file: houses().to_csv(file, index=False, compression="zip")),
+        {"name": "houses.zip"},
+    ),
+    "currency and units": (
+        text(
+            houses().assign(
+                rooms=[f"{n} room{'s' * (n > 1)}" for n in houses().rooms],
+                price=houses().price.map("€{:,.2f}".format),
+            )
+        ),
+        {},
+    ),
+    "total on top": (text().replace("\n", f"\n,,,,{houses().price.sum():.2f}\n", 1), {}),
+    "total of every column": (
+        text()
+        + f"{houses()['floor area'].sum()},{houses().rooms.sum()},,,{houses().price.sum()}\n",
+        {},
+    ),
+    "total, average and maximum": (
+        text()
+        + "".join(
+            f"{name},,,,{houses().price.agg(how):.0f}\n"
+            for name, how in (("Total", "sum"), ("Average:", "mean"), ("Max", "max"))
+        ),
+        {},
+    ),
+    "subtotals": (
+        text(houses()[:25])
+        + f",,Subtotal,,{houses().price[:25].sum():.2f}\n"
+        + text(houses()[25:], header=False)
+        + f",,Subtotal,,{houses().price[25:].sum():.2f}\n"
+        + f",,Grand total,,{houses().price.sum():.2f}\n",
+        {},
+    ),
+    "means of every column": (
+        text() + "{:.3f},{:.3f},,,{:.2f}\n".format(*houses().iloc[:, [0, 1, 4]].mean()),
+        {},
+    ),
+    "a later sheet": (binary(with_notes_first), {"name": "houses.xlsx"}),
+    "a named sheet": (binary(with_notes_first), {"name": "houses.xlsx", "sheet": "sales"}),
     "trailing separators": (text().replace("\n", ",\n"), {}),
     "trailing separators below the header": (
         text().replace("\n", ",\n").replace(",\n", "\n", 1),
@@ -93,6 +150,7 @@ SAME = {
 }
 
 
+@pytest.mark.oldest
 @pytest.mark.parametrize(("content", "options"), SAME.values(), ids=SAME)
 def test_files_as_people_save_them(content, options):
     frame, found = houses(), read(content, **options)
@@ -105,8 +163,16 @@ def test_files_as_people_save_them(content, options):
 
 
 REFUSED = {
-    "decimal commas": (text(sep=";", decimal=","), "--decimal ','"),
-    "title": ("Houses\n" + text(), "--skip-rows"),
+    "dots in a semicolon file": (
+        text(
+            houses()
+            .assign(rooms=["950", "3.477"] * 30, price=range(60))
+            .drop(columns="floor area"),
+            sep=";",
+        ),
+        "'3.477' could have decimals or thousands. Give the decimal mark, as --decimal",
+    ),
+    "two decimal marks": (with_cell("floor area", "81,5"), "row 8, column 'floor area': '81,5'"),
     "odd separator": (text(sep="~"), "--sep"),
     "cp1252": (text().encode("cp1252"), "--encoding"),
     "utf-16": (text().encode("utf-16-le"), "--encoding"),
@@ -114,29 +180,31 @@ REFUSED = {
     "long first row": (text().replace("\n", "\n7,", 1), "row 2 has 6 fields"),
     "stray word": (with_cell("rooms", "three"), "row 8, column 'rooms': 'three' is not a number"),
     "mostly stray": (
-        text(houses().assign(rooms=["?"] * 50 + list(range(10)))),
+        text(houses().assign(rooms=["ask"] * 50 + list(range(10)))),
         "row 2, column 'rooms'",
     ),
     "word in the target": (with_cell("price", "ask"), "row 8, column 'price'"),
-    "currency": (
-        text(houses().assign(rooms=[f"${1000 * i:,}" for i in range(60)])),
-        "'$0' is not a number",
+    "two currencies": (
+        text(houses().assign(rooms=[f"${i}" for i in range(59)] + ["€5"])),
+        "row 61, column 'rooms': '€5' is not in '$'",
     ),
-    "units": (
-        text(houses().assign(rooms=[f"{i} m2" for i in range(60)])),
-        "'0 m2' is not a number",
+    "infinity": (
+        with_cell("floor area", "inf"),
+        "row 8, column 'floor area': 'inf' is not a finite",
     ),
-    "infinity": (with_cell("floor area", "inf"), "row 8, column 'floor area': inf is not a finite"),
     "placeholder": (
         with_cell("floor area", 1e30),
-        "row 8, column 'floor area': 1e+30 is over a million",
+        "row 8, column 'floor area': '1e+30' is over a million",
     ),
-    "ambiguous dates": (text(houses().assign(sold="01/02/2024")), "YYYY-MM-DD"),
+    "ambiguous dates": (
+        text(houses().assign(sold="01/02/2024")),
+        "--date-order mdy or --date-order dmy",
+    ),
+    "a date that is none": (
+        text(houses().assign(sold=["13/01/2024"] * 59 + ["31/02/2024"])),
+        "row 61, column 'sold'",
+    ),
     "constant target": (text(houses().assign(price=1)), "is constant"),
-    "totals": (
-        text() + f",,Total,,{houses().price.sum():.2f}\n",
-        "row 62, column 'price' is the total",
-    ),
     "ditto marks": (
         text().replace(",None,", ',",', 2).replace('"Lyon, Sud"', "Lyon"),
         "a stray quote",
@@ -223,24 +291,30 @@ def test_fit_then_predict(command, method):
     Path("new.csv").write_text(text(new.rename(columns=str.upper)), "utf-8")
     ran = command("predict", "m.model", "new.csv", "--output", "out.csv", "--keep", "note,code")
     out = pd.read_csv("out.csv", dtype={"CODE": str})
-    assert "unseen in training ('oslo')" in ran.err
-    assert list(out) == ["NOTE", "CODE", "mean", "std", "lower", "upper"]
+    assert "unseen in training ('Oslo')" in ran.err
+    assert list(out) == ["NOTE", "CODE", "mean", "std", "lower", "upper", "prediction note"]
     assert out.iloc[0, :2].tolist() == ["'=cmd()", "007"]
     assert 0.8 < new.price.between(out.lower, out.upper).mean() < 0.97
     narrow = pd.read_csv(
         io.StringIO(command("predict", "m.model", "new.csv", "--coverage", 0.5).out)
     )
-    assert list(narrow) == ["mean", "std", "lower", "upper"]
+    assert narrow.note.dropna().to_dict() == {3: "town is a category that training did not see"}
     assert (narrow.lower > out.lower).all()
 
 
-@pytest.mark.parametrize("method", ["dropout", "ensemble"])
-def test_format_1_models_predict_as_they_did(command, method):
-    Path("new.csv").write_text(text(houses(3)), "utf-8")
-    found = pd.read_csv(
-        io.StringIO(command("predict", TESTS / f"fixtures/{method}-1.model", "new.csv").out)
+@pytest.mark.oldest
+@pytest.mark.parametrize("name", ["dropout-1", "ensemble-1", "dropout-2"])
+def test_stored_models_predict_as_they_did(command, name):
+    expected = pd.read_csv(TESTS / f"fixtures/{name}.csv").iloc[:, :4]
+    new = houses(len(expected))
+    new.loc[3:3, "rooms"], new.loc[4:, "town"] = np.nan, "Oslo"
+    Path("new.csv").write_text(text(new), "utf-8")
+    ran = command("predict", TESTS / f"fixtures/{name}.model", "new.csv")
+    pd.testing.assert_frame_equal(
+        pd.read_csv(io.StringIO(ran.out)).iloc[:, :4], expected, rtol=1e-4
     )
-    pd.testing.assert_frame_equal(found, pd.read_csv(TESTS / f"fixtures/{method}-1.csv"), rtol=1e-4)
+    loaded = load_model(TESTS / f"fixtures/{name}.model")
+    np.testing.assert_allclose(loaded.predict(new), expected["mean"], rtol=1e-4)
 
 
 def test_predict_keeps_a_row_of_missing_cells_and_negative_numbers(command):
@@ -299,7 +373,10 @@ def test_what_a_csv_writer_wrote_is_read_back_with_its_row_numbers(rows, quoting
     assume(not any(0 < 2 * cell.count("\n") <= cell.count(",") for row in rows for cell in row))
     with Path("t.csv").open("w", newline=newline) as file:
         csv.writer(file, quoting=quoting, lineterminator="\n").writerows([list("xyz"), *rows])
-    cells = read_table(Path("t.csv"), Layout(), "xyz", "xyz").cells.fillna("")
+    sheet = read_table(Path("t.csv"), Layout(), "xyz")
+    cells = pd.DataFrame(
+        {name: sheet.text(name).to_pylist() for name in "xyz"}, sheet.rows, dtype=object
+    ).fillna("")
     written = {number: [cell.strip() for cell in row] for number, row in enumerate(rows, 2)}
     assert cells.T.to_dict("list") == {number: row for number, row in written.items() if any(row)}
 

@@ -1,4 +1,4 @@
-"""The one exception that means "fix your input", and the checks and words that go with it."""
+"""The exceptions that mean "fix your input", and the checks and words that go with them."""
 
 import math
 from collections.abc import Callable, Collection, Iterable
@@ -15,6 +15,10 @@ class InputError(ValueError):
 
 class UserCodeError(InputError):
     """A user's own code failed. After its first line, the message has that code's traceback."""
+
+
+class DataWarning(UserWarning):
+    """Some rows were left out of a fit, or are unlike the rows that it saw."""
 
 
 class Stopped(Exception):

@@ -23,7 +23,7 @@ from uci_dropout._base.files import require_output
 from uci_dropout._usercode.loading import plain
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.engines.likelihoods import MixtureDensity
-from uci_dropout.errors import InputError, require_seed, require_whole
+from uci_dropout.errors import DataWarning, InputError, require_seed, require_whole
 from uci_dropout.execution.workers import worker_count
 from uci_dropout.methods.ensemble import Ensemble
 from uci_dropout.methods.method import Method
@@ -42,10 +42,6 @@ from uci_dropout.tables.frames import as_frame
 ADAM_FAMILY = ("adam", "adamw", "adams", "adamucb", "adamcb")
 FLOATS = (np.float64, np.float32)
 OF_THIS_MACHINE = ("engine", "device", "n_jobs", "verbose")  # so not saved with a model
-
-
-class DataWarning(UserWarning):
-    """Some rows were left out of a fit, or are unlike the rows that it saw."""
 
 
 class _DistributionRegressor(RegressorMixin, BaseEstimator):
@@ -279,7 +275,8 @@ class MCDropoutRegressor(_DistributionRegressor):
         check_is_fitted(self)
         networks = self.model_.networks
         tails = 1 if networks.pass_noises is None else np.mean(networks.pass_noises**2)
-        return float((networks.members[0].noise * networks.y_scaling.spread) ** -2 / tails)
+        scale = self.model_.stretch * networks.members[0].noise * networks.y_scaling.spread
+        return float(scale**-2 / tails)
 
 
 class DropoutEnsembleRegressor(_DistributionRegressor):

@@ -35,7 +35,12 @@ def reporting_failures(name: str) -> Iterator[None]:
 
 
 def _own_lines(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
+    # Code that was sent to a worker has lost its file's name, but its globals still have it.
+    frames = [
+        traceback.FrameSummary(
+            frame.f_globals.get("__file__") or frame.f_code.co_filename, line, frame.f_code.co_name
+        )
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
     own = [each for each in frames if not in_library(Path(each.filename))]
-    own = [each for each in own if not each.filename.startswith("<frozen")]
     return "".join(f"\n{text.rstrip()}" for text in traceback.format_list(own[-MOST_FRAMES:]))

@@ -190,7 +190,8 @@ def _end_with(parent: int, edition: object) -> None:
             time.sleep(0.5)
         os._exit(1)
 
-    faulthandler.disable()  # its dump of every thread's stack would bury the message
+    # Or loky would turn it on, and a crash would bury our message under every thread's stack.
+    faulthandler.enable(os.open(os.devnull, os.O_WRONLY))
     threading.Thread(target=watch, daemon=True).start()
 
 

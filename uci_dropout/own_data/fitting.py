@@ -11,7 +11,6 @@ import numpy as np
 
 from uci_dropout._base.seeds import Seed
 from uci_dropout.distributions.adjusted import UNBOUNDED, Bounds
-from uci_dropout.distributions.contract import Distribution
 from uci_dropout.engines.choice import choose
 from uci_dropout.engines.contract import Engine
 from uci_dropout.errors import InputError
@@ -24,7 +23,14 @@ from uci_dropout.own_data import shifts
 from uci_dropout.own_data.imputation import Imputer
 from uci_dropout.own_data.inputs import Inputs
 from uci_dropout.own_data.model import TableModel, Widening
-from uci_dropout.own_data.noise import Noise, fit_emptiness, fit_noise
+from uci_dropout.own_data.noise import (
+    Noise,
+    final_stretch,
+    fit_emptiness,
+    fit_noise,
+    needed_stretches,
+)
+from uci_dropout.own_data.predictions import Predictions
 from uci_dropout.search.rows import TrainingSet
 from uci_dropout.search.selection import SearchResult, preview, refit, search
 from uci_dropout.tables.examples import Examples
@@ -58,11 +64,15 @@ def fit_table(
         (result,) = search(method, [training], workers)
         if not isinstance(result.model, Model):
             raise InputError("training diverged; try a lower lr")
-        noise, emptiness = _final_noise(result, training, int(inputs.often_empty.sum()))
-        validation = _ShiftValidation(method, result, noise, examples, training.seed, workers)
+        noise, stretch, emptiness = _calibrate(result, training, inputs, workers.engines[0])
+        imputer = Imputer.of(inputs, training.x)
+        model = TableModel(inputs, noise.given_to(result.model), imputer, stretch, emptiness)
+        validation = _ShiftValidation(
+            method, result, noise, stretch, examples, training.seed, workers
+        )
         widenings = tuple(filter(None, map(validation.widening, to_validate)))
-    imputer = Imputer.of(inputs, training.x)
-    model = TableModel(inputs, noise.given_to(result.model), imputer, emptiness, widenings, limits)
+    target_range = float(examples.y.min()), float(examples.y.max())
+    model = replace(model, widenings=widenings, bounds=limits, target_range=target_range)
     return Fitted(model, result, workers.engines)
 
 
@@ -101,26 +111,32 @@ def _prepare(
     return workers, sum(job.steps for job in chain(*rounds, *again))
 
 
-def _final_noise(
-    result: SearchResult, training: TrainingSet, marks: int
-) -> tuple[Noise, np.ndarray | None]:
-    """The last `marks` inputs say which cells were empty."""
+def _calibrate(
+    result: SearchResult, training: TrainingSet, inputs: Inputs, engine: Engine
+) -> tuple[Noise, float, np.ndarray | None]:
+    """The noise, and the `stretch` and `emptiness` of the `TableModel`."""
     if result.held_out is None:  # the user has fixed the noise
-        return Noise(1.0, None), None
+        return Noise(1.0, None), 1.0, None
     assert isinstance(result.model, Model)
-    rows, mixture = result.held_out
-    y, emptiness = training.y[rows], None
-    if marks:
-        empty = training.x[rows, -marks:]
-        emptiness = fit_emptiness(mixture, y, empty)
-        y = mixture.mean() + (y - mixture.mean()) / np.exp(emptiness[0] + empty @ emptiness[1:])
-    return fit_noise(mixture, y, result.model, int(training.units.max()) + 1), emptiness
+    rows, share, held_out = result.held_out
+    x, y, means = training.x[rows], training.y[rows], held_out.mean()
+    seen = np.concatenate([block.mean() for block in result.model.predict(x, engine)])
+    errors = np.abs(seen - y).mean(), np.abs(means - y).mean()
+    overfit = 1 - (errors[0] / errors[1]) ** 2 if errors[0] < errors[1] else 0.0
+    level, emptiness = 1.0, None
+    if marks := int(inputs.often_empty.sum()):  # they are the last inputs
+        level, emptiness = fit_emptiness(held_out, y, x[:, -marks:])
+        y = means + (y - means) / (level * np.exp(x[:, -marks:] @ emptiness))
+    noise = fit_noise(held_out, y, result.model)
+    needed, units = needed_stretches(noise.applied_to(held_out), y), int(training.units.max()) + 1
+    return noise, level * final_stretch(needed, units, share, overfit), emptiness
 
 
 class _ShiftValidation(NamedTuple):
     method: Method
     result: SearchResult
     noise: Noise
+    stretch: float
     examples: Examples
     seed: Seed
     workers: Workers
@@ -134,15 +150,13 @@ class _ShiftValidation(NamedTuple):
             for i, (each, (rows, _)) in enumerate(zip(inputs, shift.folds, strict=True))
         ]
         trained = refit(self.method, sets, self.result.winners[: shifts.MEMBERS], self.workers)
-        blocks: list[Distribution] = []
-        targets = []
+        folds = []
         for each, training, networks, (_, held) in zip(
             inputs, sets, trained, shift.folds, strict=True
         ):
             if networks:
-                model = TableModel(
-                    each, self.noise.given_to(networks), Imputer.of(each, training.x)
-                )
-                blocks += model.predict(x[held], self.workers.engines[0])
-                targets.append(y[held])
-        return shifts.widening(shift, blocks, np.concatenate(targets)) if targets else None
+                imputer = Imputer.of(each, training.x)
+                model = TableModel(each, self.noise.given_to(networks), imputer, self.stretch)
+                model = replace(model, target_range=(y.min(), y.max()))
+                folds.append((Predictions(model, x[held], self.workers.engines, 1), y[held]))
+        return shifts.widening(shift, folds) if folds else None

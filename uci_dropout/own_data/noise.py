@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from uci_dropout.distributions.contract import Distribution
 from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.models.model import Model
 from uci_dropout.search.calibration import calibrate, rescaled
@@ -13,23 +14,33 @@ from uci_dropout.search.calibration import calibrate, rescaled
 FREEDOMS = (math.inf, 12, 7, 4.5, 3, 2)  # of Student's t, from no heavy tails to very heavy ones
 STRATA = np.array([0, 0.3, 0.6, 0.8, 0.92, 0.98, 1])  # of the passes, each with one scale
 EMPTINESS_PRIOR = 0.5  # the deviation of the log of the stretch that an empty cell calls for
-MOST_ROWS = 3000
+SMALLEST_STRETCH = 0.1  # where nearly all targets are met exactly, as zeros can be
+COVERAGE = 0.9  # of the interval that is calibrated
+# These two were set on other tables than those of results/coverage.md.
+SPENT_ROWS = 7  # choosing on the held-out rows flatters the winners, by this many rows' worth
+TRUSTED_ROWS = 30  # with this many, their coverage counts as much as their likelihood
 
 
 class Noise(NamedTuple):
     factor: float
     of_passes: np.ndarray | None  # as in `Model`
 
+    def applied_to(self, held_out: Mixture) -> Mixture:
+        if self.of_passes is None:
+            return replace(held_out, scales=self.factor * held_out.scales)
+        of_passes = np.resize(self.of_passes, held_out.means.shape[1]).astype(np.float32)
+        return replace(held_out, scales=self.factor * held_out.scales[:1, :1] * of_passes)
+
     def given_to(self, networks: Model) -> Model:
         return replace(networks.with_noise(self.factor), pass_noises=self.of_passes)
 
 
-def fit_emptiness(held_out: Mixture, y: np.ndarray, empty: np.ndarray) -> np.ndarray:
-    """The most probable b and w, if a row's errors are exp(b + w . empty) times as large."""
+def fit_emptiness(held_out: Mixture, y: np.ndarray, empty: np.ndarray) -> tuple[float, np.ndarray]:
+    """The most probable c and w, if a row's errors are c exp(w . empty) times as large."""
     from scipy.optimize import minimize
 
     squares = ((y - held_out.mean()) / held_out.std()) ** 2
-    squares = np.minimum(squares / squares.mean(), 25)
+    squares = np.minimum(squares / (squares.mean() or 1), 25)
     design = np.c_[np.ones(len(y)), empty]
     precision = np.r_[0, np.full(empty.shape[1], EMPTINESS_PRIOR**-2)]
 
@@ -39,35 +50,52 @@ def fit_emptiness(held_out: Mixture, y: np.ndarray, empty: np.ndarray) -> np.nda
         value = np.sum(logs + relative / 2) + precision @ weights**2 / 2
         return value, (1 - relative) @ design + precision * weights
 
-    return minimize(cost, np.zeros(len(precision)), jac=True, method="L-BFGS-B").x
+    weights = minimize(cost, np.zeros(len(precision)), jac=True, method="L-BFGS-B").x
+    return math.exp(weights[0]), weights[1:]
 
 
-def fit_noise(held_out: Mixture, y: np.ndarray, networks: Model, units: int) -> Noise:
-    """`units` is how many independent rows there are."""
-    from scipy.special import ndtri, stdtrit
-
-    # The scale is only an estimate, so a new row's error follows Student's t.
-    doubt = stdtrit(max(units - 1, 1), 0.95) / ndtri(0.95)
+def fit_noise(held_out: Mixture, y: np.ndarray, networks: Model) -> Noise:
+    """The likeliest noise, from a Gaussian to one with very heavy tails."""
     if held_out.weights is not None:  # the networks have learnt their own tails
-        return Noise(doubt * calibrate(held_out, y, networks.scale_floor), None)
+        return Noise(1.0, None)
     fits = []
     for freedom in FREEDOMS:
-        of_passes = student_scales(freedom, networks.passes)
-        scales = np.resize(of_passes, held_out.means.shape[1]) * held_out.scales[:1, :1]
-        mixture = replace(held_out, scales=scales.astype(np.float32))
+        of_passes = student_scales(freedom, networks.passes) if math.isfinite(freedom) else None
+        mixture = Noise(1.0, of_passes).applied_to(held_out)
         factor = calibrate(mixture, y, networks.scale_floor)
         likelihood = rescaled(mixture, factor, networks.scale_floor).log_density(y).sum()
         # Heavy tails are one more parameter, so they must gain what Akaike's criterion asks.
-        merit = likelihood - math.isfinite(freedom)
-        fits.append((merit, Noise(doubt * factor, of_passes if math.isfinite(freedom) else None)))
+        fits.append((likelihood - math.isfinite(freedom), Noise(factor, of_passes)))
     return max(fits, key=lambda fit: fit[0])[1]
+
+
+def needed_stretches(predictions: Distribution, y: np.ndarray) -> np.ndarray:
+    """For each row, the stretch about its mean at which its interval just holds its target."""
+    means, ends = (
+        predictions.mean(),
+        predictions.quantiles([(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]),
+    )
+    # A skewed prediction can have its mean at one end, or beyond.
+    reach = np.maximum((ends - means[:, None]) * [-1, 1], np.diff(ends) / 10)
+    return np.abs(y - means) / np.where(y < means, *reach.T)
+
+
+def final_stretch(needed: np.ndarray, units: int, held_share: float, overfit: float) -> float:
+    """The stretch that gives the final networks' intervals their coverage.
+
+    `needed` is from the folds' networks, which lacked `held_share` of the `units` independent rows.
+    `overfit` is the share of their squared error that vanishes on rows which a network has seen.
+    That part shrinks in proportion as the rows grow.
+    """
+    at_coverage = np.quantile(needed, np.linspace(COVERAGE - 0.04, COVERAGE + 0.04, 9)).mean()
+    trust = len(needed) / (len(needed) + TRUSTED_ROWS)
+    more_rows = math.sqrt(1 - held_share * overfit)
+    return max(float(at_coverage), SMALLEST_STRETCH) ** trust * more_rows * (1 + SPENT_ROWS / units)
 
 
 def student_scales(freedom: float, passes: int) -> np.ndarray:
     """A scale for each pass, such that their Gaussians together are close to Student's t."""
     from scipy.special import chdtri
 
-    if math.isinf(freedom):
-        return np.ones(passes)
     scales = np.sqrt(freedom / chdtri(freedom, (STRATA[:-1] + STRATA[1:]) / 2))
     return np.repeat(scales, np.diff(np.round(STRATA * passes)).astype(int))

@@ -4,7 +4,7 @@ Random folds say nothing about those, so the chosen networks are trained again w
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -14,17 +14,17 @@ from uci_dropout.distributions.contract import Distribution
 from uci_dropout.distributions.metrics import rms
 from uci_dropout.own_data.inputs import Inputs
 from uci_dropout.own_data.model import Widening
+from uci_dropout.own_data.noise import COVERAGE, needed_stretches
 from uci_dropout.tables.column import spans
 
 MEMBERS = 2  # of an ensemble, for each fold
 GROUP_FOLDS = 4
 FEWEST_GROUPS = 4
 MANY_CATEGORIES = 10  # from this many, a column is likely to gain more
-FORWARD_CUTS = (0.6, 0.8, 1.0)  # shares of the rows by date; each fold predicts up to the next
+FORWARD_CUTS = (0.4, 0.6, 0.8, 1.0)  # shares of the rows by date; each fold predicts up to the next
 MOST_DATE_COLUMNS = 2
 FEWEST_ROWS = 10  # to train on
 MOST_ROWS = 3000  # to predict in each fold
-COVERAGE = 0.9
 
 
 class Shift(NamedTuple):
@@ -76,15 +76,14 @@ def _usable(
             yield fitted, random.permutation(held)[:MOST_ROWS]
 
 
-def widening(shift: Shift, blocks: Sequence[Distribution], y: np.ndarray) -> Widening:
-    """The stretch about their means with which these predictions' intervals would have held `y`."""
-    means = np.concatenate([block.mean() for block in blocks])
-    ends = np.vstack(
-        [block.quantiles([(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]) for block in blocks]
+def widening(shift: Shift, folds: Sequence[tuple[Distribution, np.ndarray]]) -> Widening:
+    """From each fold's predictions and targets."""
+    by_fold = list(starmap(needed_stretches, folds))
+    needed = np.concatenate(by_fold)
+    # A period's rows err together, so a few periods are all the evidence, and the worst must count.
+    samples = by_fold if shift.kind == "later" else [needed]
+    factor = max(1.0, *(float(np.quantile(each, shift.level)) for each in samples))
+    error = rms(np.concatenate([predictions.mean() - y for predictions, y in folds]))
+    return Widening(
+        shift.column, shift.kind, factor, len(needed), error, float(np.mean(needed <= 1))
     )
-    # A skewed prediction can have its mean at one end, or beyond.
-    reach = np.maximum((ends - means[:, None]) * [-1, 1], np.diff(ends) / 10)
-    needed = np.abs(y - means) / np.where(y < means, *reach.T)
-    factor = max(1.0, float(np.quantile(needed, shift.level)))
-    coverage = float(np.mean((ends[:, 0] <= y) & (y <= ends[:, 1])))
-    return Widening(shift.column, shift.kind, factor, len(y), rms(means - y), coverage)

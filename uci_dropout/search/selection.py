@@ -51,6 +51,7 @@ class Winner(NamedTuple):
 
 class HeldOut(NamedTuple):
     rows: np.ndarray
+    share: float  # of all rows, that one fold held out
     predictions: Mixture  # by the winners, with their fitted noise
 
 
@@ -198,9 +199,8 @@ class _Study:
         held_out = None
         if predictions is not None:
             rows = np.arange(len(self.training.y))
-            held_out = HeldOut(
-                np.concatenate([rows[f.held.index] for f in self.folds]), predictions
-            )
+            held = np.concatenate([rows[fold.held.index] for fold in self.folds])
+            held_out = HeldOut(held, len(held) / len(self.folds) / len(rows), predictions)
         losses = next(each.losses for each in fitted if each.model)
         return SearchResult(
             model, trials, chosen, losses, edges, survivors, held_out, fitted[0].hides_fits

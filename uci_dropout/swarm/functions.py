@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from uci_dropout._usercode.loading import named_arguments
 from uci_dropout.errors import InputError, require_not_negative, require_whole
 from uci_dropout.swarm.directions import Cloud
 from uci_dropout.swarm.motion import Motion, has_diverged, variance
@@ -53,7 +54,7 @@ def minimize(
     maxiter: int = 10_000,
     restart: bool = False,
     record: bool = False,
-    callback: Callable[["OptimizeResult"], object] | None = None,
+    callback: Callable[..., object] | None = None,
     **coefficients: float,
 ) -> "OptimizeResult":
     """Move `cloud` (particles x dimensions) towards a minimum of `fun`.
@@ -66,6 +67,9 @@ def minimize(
     It stops when the cloud's mean variance falls below `tol` (for `gradient_descent`, when every
     gradient does), or when the value at the cloud's mean changes by less than `ftol`. With
     `restart`, a cloud that ends away from the best point starts again there, a third the size.
+
+    `callback` gets the best point so far or, if its one argument is called `intermediate_result`,
+    the whole result. It may raise StopIteration.
 
     In the result, `x` and `fun` are the best point seen, `nfev` counts every point evaluated, and
     `cloud` is the last cloud. With `record`, `path` is iterations x particles x dimensions.
@@ -105,7 +109,7 @@ class _Flight:
     tol: float
     ftol: float
     maxiter: int
-    callback: Callable[["OptimizeResult"], object] | None
+    callback: Callable[..., object] | None
     path: list[np.ndarray] | None
     iterations: int = field(default=0, init=False)
 
@@ -158,8 +162,10 @@ class _Flight:
 
     def _is_stopped(self, x: np.ndarray) -> bool:
         try:
-            if self.callback:
-                self.callback(self.result(x))
+            if self.callback and named_arguments(self.callback) == ["intermediate_result"]:
+                self.callback(intermediate_result=self.result(x))
+            elif self.callback:
+                self.callback(self.objective.best.copy())
         except StopIteration:
             return True
         return False

@@ -85,10 +85,8 @@ def _find_header(
         for sep in separators:
             reader = csv.reader((_plainly(each, sep) for each in lines[line:]), delimiter=sep)
             titles, length = next(reader), reader.line_num
-            widths = [len(row) for row in islice(reader, 8) if any(map(str.strip, row))]
-            agree = 2 * sum(abs(each - len(titles)) <= 1 and each > 1 for each in widths) >= len(
-                widths
-            )
+            rows = [row for row in islice(reader, 8) if any(map(str.strip, row))]
+            agree = 2 * sum(_is_as_wide(row, titles) for row in rows) >= len(rows)
             named, is_full = header_merit(titles, len(titles), needed)
             is_table = agree and len(titles) > 1
             merit = named if agree or sep != WHITESPACE else 0, is_table, is_full, sep != WHITESPACE
@@ -99,6 +97,11 @@ def _find_header(
     while best.titles and not best.titles[-1].strip():
         best.titles.pop()
     return best
+
+
+def _is_as_wide(row: Sequence[str], titles: Sequence[str]) -> bool:
+    """But for separators at the end."""
+    return not any(map(str.strip, [*row[len(titles) :], *titles[len(row) :]]))
 
 
 def _plainly(text: str, sep: str) -> str:

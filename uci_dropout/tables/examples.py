@@ -13,12 +13,11 @@ from uci_dropout.tables.encoding import encode
 from uci_dropout.tables.interpretation import interpret
 from uci_dropout.tables.numbers import read_numbers
 from uci_dropout.tables.reading import read_table
-from uci_dropout.tables.sheet import Layout, Sheet
+from uci_dropout.tables.sheet import FEWEST_ROWS, Layout, Sheet
 from uci_dropout.tables.totals import summary_rows
 
 log = logging.getLogger(__name__)
 
-FEWEST_ROWS = 20
 FARTHEST = 1e6  # times a column's usual spread: float32 could no longer tell the others apart
 
 

@@ -112,7 +112,7 @@ def _share_a_unit(values: pa.Array) -> bool:
     units = Counter(units_of(values))
     if len(values) > MANY:
         return len(units) <= 5
-    is_code = matches(values, r"\d+(?:[a-f]|st|nd|rd|th)").any()
+    is_code = matches(values, r"\d+(?:[a-f]|st|nd|rd|th)|\d+\.\d\d?\.\d+").any()
     return len(units.keys() - {""}) <= 1 and not is_code
 
 

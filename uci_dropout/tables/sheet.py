@@ -15,6 +15,7 @@ from uci_dropout.errors import InputError, require_choice, require_whole
 from uci_dropout.tables.cells import Cells, as_text, typed
 
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 4 * 10**9, 10**7, 2000, 3 * 10**8
+FEWEST_ROWS = 20  # to learn from
 HEADER_LINES = 100  # a header is looked for among this many
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 

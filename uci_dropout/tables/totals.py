@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from uci_dropout.tables.cells import is_text, matches
+from uci_dropout.tables.cells import Cells, is_text, matches
 from uci_dropout.tables.sheet import Sheet
 
 TOTAL = r"(?:.* )?(?:sub-?)?totals?(?: .*)?|sum|summe|gesamt|somme|totale|suma|totaal"
@@ -66,8 +66,12 @@ def _labels(sheet: Sheet, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
 def _without_features(sheet: Sheet, names: list[str]) -> np.ndarray:
     empty = np.ones(len(sheet), bool)
     for cells in map(sheet.cells, names):
-        empty &= np.asarray(cells.is_null()) if is_text(cells) else np.isnan(cells)
+        empty &= _is_empty(cells)
     return empty
+
+
+def _is_empty(cells: Cells) -> np.ndarray:
+    return np.asarray(cells.is_null()) if is_text(cells) else np.isnan(cells)
 
 
 def _subtotals(y: np.ndarray, is_total: np.ndarray, suspects: np.ndarray) -> np.ndarray:
@@ -84,27 +88,29 @@ def _subtotals(y: np.ndarray, is_total: np.ndarray, suspects: np.ndarray) -> np.
 def _rows_of_means(
     sheet: Sheet, names: list[str], y: np.ndarray, suspects: np.ndarray, top: int
 ) -> np.ndarray:
-    """Rows at either end that have the mean of the others in every column of plain numbers."""
+    """Rows at either end with the others' mean in each column of plain numbers, and no more."""
     found, rows = np.zeros(len(y), bool), np.arange(len(y))
     for data in (~suspects, ~suspects & (rows != top)):
         is_mean = ((rows < ENDS) | (rows >= len(y) - ENDS)) & _is_mean(y, data)
-        columns = [each for name in names if is_mean.any() and (each := _floats(sheet, name)).size]
-        for values in columns:
-            is_mean &= _is_mean(values, data) | np.isnan(values)
-        found |= is_mean & bool(columns)
+        for name in names:
+            if is_mean.any():
+                is_mean &= _is_empty(sheet.cells(name)) | _is_mean(_floats(sheet, name), data)
+        found |= is_mean & ~suspects
     return found
 
 
 def _is_mean(values: np.ndarray, data: np.ndarray) -> np.ndarray:
     known = values[data & ~np.isnan(values)]
-    return np.abs(values - known.mean()) <= 0.005 * known.std() if len(known) else np.isnan(values)
+    if not len(known):
+        return np.zeros(len(values), bool)
+    return np.abs(values - known.mean()) <= 0.005 * known.std()
 
 
 def _floats(sheet: Sheet, name: str) -> np.ndarray:
-    """Nothing, unless the column has only plain numbers."""
+    """All NaN, unless the column has only plain numbers."""
     cells = sheet.cells(name)
     try:
         values = np.asarray(cells.cast(pa.float64())) if is_text(cells) else cells
     except pa.ArrowInvalid:
-        return np.empty(0)
-    return values if values.dtype.kind == "f" else np.empty(0)
+        return np.full(len(cells), np.nan)
+    return values if values.dtype.kind == "f" else np.full(len(cells), np.nan)

@@ -11,6 +11,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from uci_dropout.errors import InputError
 from uci_dropout.tables.sheet import (
+    FEWEST_ROWS,
     HEADER_LINES,
     Layout,
     Sheet,
@@ -30,6 +31,11 @@ class _Found(NamedTuple):
     header: int  # its row, from 0
     merit: tuple[int, bool]
 
+    @property
+    def rank(self) -> tuple[int, bool, bool]:
+        """Among sheets. One of notes may name a column too, but is short."""
+        return *self.merit, len(self.rows) - self.header > FEWEST_ROWS
+
 
 def read_workbook(path: Path, layout: Layout, needed: Sequence[str]) -> Sheet:
     """The first visible sheet that has the needed columns, unless `layout` names one."""
@@ -42,9 +48,9 @@ def read_workbook(path: Path, layout: Layout, needed: Sequence[str]) -> Sheet:
         cells = book.get_sheet_by_name(name)
         require_size(path, cells.height, cells.width)
         found.append(_find_header(name, cells.to_python(skip_empty_area=False), layout, needed))
-        if found[-1].merit == (len(set(map(key, needed))), True):
+        if found[-1].rank == (len(set(map(key, needed))), True, True):
             break
-    name, rows, header, _ = max(found, key=lambda each: each.merit)
+    name, rows, header, _ = max(found, key=lambda each: each.rank)
     titles = _titles(rows[header]) if rows[header:] else []
     others = ", ".join(repr(tab.name) for tab in tabs if tab.name != name)
     hint = others and f"; --sheet chooses among the others: {others}"

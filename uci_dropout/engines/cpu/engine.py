@@ -10,7 +10,7 @@ from uci_dropout.engines.contract import Evaluation, FitSpec, Sampler, Tick, Tra
 from uci_dropout.engines.cpu import training
 from uci_dropout.engines.cpu.forward import forward
 from uci_dropout.engines.cpu.gradient import draw, evaluate_cloud, new_batches
-from uci_dropout.engines.cpu.jit import announcing_compilation
+from uci_dropout.engines.cpu.jit import compiling
 from uci_dropout.engines.cpu.sampling import FusedSampler
 from uci_dropout.engines.network import Network
 from uci_dropout.engines.stepwise.dispatch import train_externally
@@ -24,7 +24,7 @@ class FusedEngine:
 
     def prepare(self, fit: FitSpec) -> None:
         weights = fit.network.initial_weights(fit.seed)
-        with announcing_compilation():
+        with compiling():
             self.train([fit], ignore)
             next(self.sampler(fit.network, weights, 1, fit.seed)(fit.x))
 

@@ -87,7 +87,7 @@ def draw(net: Net, batches: Batches, batch: int) -> None:
 @inline
 def _start_with_penalty(net: Net, penalty: float, gradient: np.ndarray) -> float:
     """Set the gradient to that of the penalty, and return the penalty."""
-    theta, slopes = net.theta[None], gradient[None]
+    theta, slopes = net.theta[None, :], gradient[None, :]
     squares = zeros(1, LANES)
     for layer in range(len(net.digits)):
         biases = net.bounds[2 * layer + 1]

@@ -1,7 +1,10 @@
 """How this engine's functions are compiled and cached, and for which processor."""
 
 import logging
-from contextlib import suppress
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from types import FunctionType
 from typing import Any
 
@@ -70,18 +73,38 @@ class _ForgivingCache(FunctionCache):
             super().save_overload(signature, result)
 
 
-def announcing_compilation() -> Any:
-    """A context that says so if numba compiles, having found nothing in its cache."""
-    return numba.core.event.install_listener("numba:run_pass", _Announcer())
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Say so if numba compiles, and hold Ctrl-C back until it is between two of its passes.
+
+    Raised inside one of LLVM's callbacks, it would be printed and then ignored.
+    """
+    watcher = _Watcher()
+    with ExitStack() as stack:
+        stack.enter_context(numba.core.event.install_listener("numba:run_pass", watcher))
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, watcher.interrupt)
+            stack.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
+        yield
+    watcher.stop_if_interrupted()
 
 
-class _Announcer(numba.core.event.Listener):
-    said = False
+class _Watcher(numba.core.event.Listener):
+    has_announced = is_interrupted = False
+
+    def interrupt(self, *details: object) -> None:
+        self.is_interrupted = True
+
+    def stop_if_interrupted(self) -> None:
+        if self.is_interrupted:
+            raise KeyboardInterrupt
 
     def on_start(self, event: object) -> None:
-        if not self.said:
+        if not self.has_announced:
             log.info("Compiling the fused kernel for this processor. This happens once.")
-        self.said = True
+        self.has_announced = True
+        self.stop_if_interrupted()
 
     def on_end(self, event: object) -> None:
         pass

@@ -38,6 +38,7 @@ from uci_dropout.engines.network import Network
 ROWS = 64  # rows that go through together: one word of mask for each unit
 PASSES = 80  # passes computed before they are transposed: whole tiles of both kernels
 BLOCK_SAMPLES, MOST_BLOCK_ROWS = 2**17, 512  # few passes get more rows, to spare Python's time
+MOST_SAMPLES = 2**21
 
 
 class Passes(NamedTuple):
@@ -56,6 +57,8 @@ class FusedSampler(threading.local):
         self._net = new_net(network, weights, network.sizes[0], ROWS)
         self._net.masks.fill(np.iinfo(np.uint64).max)
         self._block_rows = min(max(BLOCK_SAMPLES // passes // ROWS, 1) * ROWS, MOST_BLOCK_ROWS)
+        if passes * ROWS > MOST_SAMPLES:
+            self._block_rows = NARROW
 
     def __call__(self, x: np.ndarray) -> Iterator[np.ndarray]:
         outputs, passes, _ = self._plan.heads.shape
@@ -64,7 +67,9 @@ class FusedSampler(threading.local):
             rows = padded(len(block))
             samples = np.empty((outputs, rows, padded(passes)), np.float32)
             _sample_block(self._net, self._plan, new_table(block, rows=rows), samples)
-            yield samples[:, : len(block), :passes]
+            at_once = max(1, MOST_SAMPLES // passes)  # scoring makes several copies
+            for row in range(0, len(block), at_once):
+                yield samples[:, row : min(row + at_once, len(block)), :passes]
 
 
 def draw_keep(network: Network, passes: int, seed: Seed) -> list[np.ndarray]:

@@ -57,6 +57,7 @@ class ModuleObjective:
         # The targets come shaped like the output: (rows,) minus (rows, 1) would broadcast.
         self._y = self._y.reshape(-1, *_shape_of(one_pass(name, module, self._x[:3]))[1:])
         self.theta = nn.utils.parameters_to_vector(parameters).detach()
+        self._next_draws = self._generator.get_state()
         self.gradient = torch.zeros_like(self.theta)
         sizes = [parameter.numel() for parameter in parameters]
         pieces = zip(parameters, self.theta.split(sizes), self.gradient.split(sizes), strict=True)
@@ -68,7 +69,7 @@ class ModuleObjective:
             order = torch.from_numpy(self._random.permutation(len(self._x)))
             self._batches = [each[order].split(self._fit.batch_size) for each in (self._x, self._y)]
         self._batch = self._batches[0][batch], self._batches[1][batch]
-        self._noise_state: Tensor | None = None
+        self._draws = self._next_draws
         for norm in self._norms:  # a batch of one row has no statistics of its own
             norm.train(len(self._batch[0]) > 1)
 
@@ -80,18 +81,19 @@ class ModuleObjective:
         return loss.item()
 
     def evaluate(self, cloud: np.ndarray, with_gradients: bool) -> Evaluation:
-        """Every call within a step meets the same masks and noise."""
-        if self._noise_state is None:
-            self._noise_state = self._generator.get_state()
+        """Every call within a step meets the same masks and noise, whatever the optimizer draws."""
+        optimizers_draws = self._generator.get_state()
         losses, gradients = np.empty(len(cloud), np.float32), np.empty_like(cloud)
         for i, particle in enumerate(cloud):
-            self._generator.set_state(self._noise_state)
+            self._generator.set_state(self._draws)
             self.theta.copy_(torch.from_numpy(particle))
             if with_gradients:
                 losses[i], gradients[i] = self.backward(), self.gradient.cpu().numpy()
             else:
                 with torch.no_grad():
                     losses[i] = self._loss(*self._batch, len(self._x)).item()
+        self._next_draws = self._generator.get_state()
+        self._generator.set_state(optimizers_draws)
         return losses, gradients if with_gradients else None
 
     def _own_loss(self, x: Tensor, y: Tensor, rows: int) -> Tensor:
