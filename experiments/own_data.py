@@ -1,14 +1,13 @@
-"""Do the estimators' default intervals cover, and what does a default fit cost? Ten minutes."""
+"""What does a default fit cost? Three minutes."""
 
 import time
 import tracemalloc
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 from common import markdown, origin, write
-from sklearn.datasets import load_diabetes, make_friedman1, make_regression
+from sklearn.datasets import make_friedman1, make_regression
 from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPRegressor
@@ -18,42 +17,6 @@ from uci_dropout import DropoutEnsembleRegressor, MCDropoutRegressor
 
 ESTIMATORS = (MCDropoutRegressor, DropoutEnsembleRegressor)
 NAMES = [kind.__name__ for kind in ESTIMATORS]
-Draw = list[np.ndarray]  # x, fresh x, y, fresh y
-
-
-def diabetes(draws: int) -> Iterator[Draw]:
-    for seed in range(draws):
-        yield train_test_split(*load_diabetes(return_X_y=True), test_size=0.25, random_state=seed)
-
-
-def friedman(draws: int, rows: int, features: int = 10, noise: float = 1.0) -> Iterator[Draw]:
-    for seed in range(draws):
-        x, y = make_friedman1(rows + 2000, features, noise=noise, random_state=seed)
-        yield train_test_split(x, y, test_size=2000, shuffle=False)
-
-
-def coverage() -> str:
-    cases: list[tuple[str, int, Callable[[int], Iterator[Draw]]]] = [
-        ("diabetes, 331 rows", 20, diabetes),
-        *(
-            (f"Friedman 1, {rows:,} rows", draws, lambda n, rows=rows: friedman(n, rows))
-            for rows, draws in ((300, 20), (1000, 20), (10_000, 2), (100_000, 1))
-        ),
-    ]
-    rows = []
-    for name, draws, make in cases:
-        cells = []
-        for kind in ESTIMATORS:
-            inside, errors = [], []
-            for x, fresh_x, y, fresh_y in make(draws):
-                model = kind().fit(x, y)
-                lower, upper = model.predict_interval(fresh_x)
-                inside.append(np.mean((lower <= fresh_y) & (fresh_y <= upper)))
-                errors.append(root_mean_squared_error(fresh_y, model.predict(fresh_x)))
-            cells += [f"{np.mean(inside):.1%}", f"{np.mean(errors):.3g}"]
-        rows.append([name, draws, *cells])
-    titles = [title for name in NAMES for title in (name, "RMSE")]
-    return markdown(["data", "draws", *titles], rows)
 
 
 def against_mlp() -> str:
@@ -102,9 +65,6 @@ def main() -> None:
         "own_data.md",
         "# The estimators with default settings",
         origin(),
-        "## The share of fresh rows inside the 90% interval",
-        "Friedman 1 has noise of deviation 1.",
-        coverage(),
         "## Seconds to fit 10,000 x 20, and RMSE on fresh rows",
         against_mlp(),
         "## Large inputs",
