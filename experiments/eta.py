@@ -28,8 +28,8 @@ def main() -> None:
         "# AdamS, AdamUCB and AdamCB with eta searched",
         origin(),
         "Dropout and tau are fixed at the recorded settings, for all optimizers alike. Each split "
-        "chooses the rate, and for the three also eta, so they get more fits than Adam. Differences "
-        "are theirs minus Adam's, with Nadeau and Bengio's test and Holm's correction.",
+        "chooses the rate, and for the three also eta, so they get more fits than Adam. "
+        "Differences are theirs minus Adam's, by Nadeau and Bengio's test with Holm's correction.",
         *parts,
         f"![Scores during training]({RESULTS.joinpath(plots).name})",
     )

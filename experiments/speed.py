@@ -19,8 +19,9 @@ PARTS = {
 }
 METHOD = (
     "Each figure is the best of a few runs, or one run if it takes over five seconds, on one core "
-    "unless it says otherwise. The peers are in `experiments/timings/peers.py`. JAX trains one "
-    "network or twelve at once, whichever is faster, and its compilation is not counted."
+    "unless it says otherwise. The peers are in `experiments/timings/peers.py`. JAX is tuned: it "
+    "draws masks from a counter hash, trains one network or twelve at once, whichever is faster, "
+    "and its compilation is not counted."
 )
 
 

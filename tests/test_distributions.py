@@ -45,6 +45,11 @@ def pair(value):
         (stats.gumbel_r(1, 2), stats.gumbel_r(1, 2)),
         (td.StudentT(pair(3), 1, 2), stats.t(3, 1, 2)),
         (td.LogNormal(pair(1), 0.5), stats.lognorm(0.5, scale=np.e)),
+        (td.Gumbel(pair(1), 2), stats.gumbel_r(1, 2)),
+        (
+            td.MultivariateNormal(pair(1), torch.tensor([[4.0, 1], [1, 4]]).double()),
+            stats.norm(1, 2),
+        ),
         (td.Gamma(pair(3), 2), stats.gamma(3, scale=0.5)),
         (td.Independent(td.Normal(pair(1)[:, None], 2), 1), stats.norm(1, 2)),
         (
@@ -193,6 +198,20 @@ def test_a_model_and_a_file_score_alike_and_nothing_is_guessed(command, answer, 
     for words in (("report", "model", "file"), ("compare", "model", "file")):
         assert "diverged" not in command(*words, "--metrics", "all").out
     assert all(Path(each).exists() for each in command("plot", "model").out.split())
+
+
+def test_a_target_that_is_ruled_out_costs_only_the_log_likelihood(command):
+    frame = benchmark("boston", method=Answer(lambda rows: stats.uniform(10, 20)), name="u", **ONE)
+    assert (frame.ll[0], frame.diverged[0]) == (-np.inf, False)
+    assert frame.rmse[0] == pytest.approx(np.mean((Y - 20) ** 2) ** 0.5)
+    assert "-inf" in command("report", "u").out
+
+
+def test_quantiles_are_searched_by_their_own_levels():
+    def make(top):
+        return Answer(lambda rows: Quantiles([0.1, 0.9], np.tile([12, top], (rows, 1))))
+
+    assert benchmark("boston", method=make, top=[13, 33, 90], **ONE).top[0] == 33
 
 
 def test_an_unknown_column_is_an_error():

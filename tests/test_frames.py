@@ -100,3 +100,16 @@ def test_a_model_of_an_array_keeps_its_parameters_and_takes_arrays():
     assert (loaded.units, loaded.tau_) == (7, model.tau_)
     with pytest.raises(ValueError, match="3 features"):
         loaded.predict(x[:, :2])
+
+
+def test_a_tick_or_nothing_is_a_feature_and_a_category_may_follow_the_dates():
+    frame, y = sales(90)
+    frame = frame.assign(
+        tick=np.resize(["x", None], 90), phase=np.where(frame.sold > frame.sold.median(), "b", "a")
+    )
+    model = MCDropoutRegressor().fit(
+        frame[["size", "sold", "tick", "phase"]], y + 20 * frame.tick.notna()
+    )
+    assert np.diff(
+        model.predict(frame[["size", "sold", "tick", "phase"]][:2].assign(size=0))
+    ) == pytest.approx(-20, abs=4)

@@ -75,6 +75,18 @@ def test_a_heavy_tail_is_not_stray(tail):
     assert np.mean([strays(tail(np.random.default_rng(seed))).any() for seed in range(200)]) < 0.05
 
 
+@pytest.mark.parametrize(
+    ("rest", "odd", "are_stray"),
+    [
+        (Y, [999] * 9, True),
+        (np.where(X[:, 0] > 1, X[:, 0], 0), [9999], True),
+        (Y, [1900, 2000, 2100], False),
+    ],
+)
+def test_placeholders_are_stray_and_a_cluster_is_not(rest, odd, are_stray):
+    assert strays(np.r_[rest, odd]).tolist() == [False] * len(rest) + [are_stray] * len(odd)
+
+
 def test_heavy_tails_are_learnt_at_every_level():
     noise = np.random.default_rng(0).standard_t(3, 8000)
     x = plane(8000, 1)[0]

@@ -177,6 +177,49 @@ def test_workers_change_no_bit_and_a_diverged_fit_loses(passes):
     )
 
 
+class Clipping(Plain):
+    def loss(self, x, y, rows):
+        self.zero_grad()
+        for parameter in self.parameters():
+            parameter.data = parameter.data.clamp(-100, 100)
+        self.kept = (self(x) - y).square().mean()
+        return self.kept
+
+
+def test_a_module_may_replace_its_data_clear_its_gradients_and_keep_a_tensor():
+    ours, plain = (
+        benchmark("boston", method=each, lr=0.01, **ONE).rmse[0] for each in (Clipping, Plain)
+    )
+    assert ours == pytest.approx(plain, 1e-3)
+
+
+class Stateful(nn.Module):
+    def __init__(self, features):
+        super().__init__()
+        self.line, self.deviation = nn.LazyLinear(1), 100.0
+        self.register_buffer("centre", torch.zeros(features))
+        self.register_buffer("mask", torch.tensor(-torch.inf))
+        self.loss = lambda x, y, rows: self.errors(x, y)
+
+    def errors(self, x, y):
+        self.deviation = 0.5
+        return (self(x).mean - y).square().mean()
+
+    def forward(self, x):
+        if self.training:
+            self.centre.copy_(x.mean(0))
+        return torch.distributions.Normal(self.line(x - self.centre), self.deviation)
+
+
+def test_all_of_a_modules_state_reaches_its_predictions_and_test_rows_change_none():
+    other = type(BOSTON)("some", BOSTON.x, BOSTON.y, [(TRAIN, TEST[:5])])
+    every, some = (
+        stored(benchmark(each, method=Stateful, **ONE)).arrays(0) for each in (BOSTON, other)
+    )
+    np.testing.assert_allclose(every["noise_std"], 0.5 * SPREAD)
+    np.testing.assert_allclose(some["mean"], every["mean"][:5], rtol=1e-5)
+
+
 def test_a_loss_gets_targets_shaped_like_the_output_and_the_training_sets_size():
     seen = set()
 

@@ -111,6 +111,19 @@ def test_a_file_that_a_model_reads_is_part_of_its_key(command, jobs):
     assert found[2][2]
 
 
+def test_a_file_that_is_read_once_and_cached_counts_too(command):
+    Path("conf.py").write_text("MEAN = float(open('cfg.json').read())")
+    Path("my.py").write_text(
+        CONSTANT.format("self.given")
+        + "    def __init__(self):\n        import conf\n        self.given = conf.MEAN\n"
+    )
+    errors = []
+    for mean in ("20", "120"):
+        Path("cfg.json").write_text(mean)
+        errors.append(command(*ONE, "--method", "my.py:Constant").json["rmse"]["mean"])
+    assert errors[0] < 50 < errors[1]
+
+
 def test_a_copy_of_a_model_reads_the_file_beside_itself(command):
     errors = []
     for folder, mean in (("a", "20"), ("b", "120")):
@@ -124,7 +137,7 @@ def test_a_copy_of_a_model_reads_the_file_beside_itself(command):
     assert errors[0] < 50 < errors[1]
 
 
-@pytest.mark.parametrize("damaged", ["run.json", "split-000.json", "name-*.json"])
+@pytest.mark.parametrize("damaged", ["run.json", "split-000.json", "split-000.npz", "name-*.json"])
 def test_a_damaged_file_blocks_only_its_own_run_and_a_rerun_mends_it(command, damaged):
     words = "--dir", "boston,concrete", "--splits", "0", *QUICK
     command(*words, "--name", "a")

@@ -103,8 +103,16 @@ def column(cells, **flags):
     ("cells", "values"),
     [
         (["(1,200.50)", "\N{MINUS SIGN}3", "$(4)", "5-"], [-1200.5, -3, -4, -5]),
+        (["500.-", "12.50"], [500, 12.5]),
+        (["$ -", "$5.50"], [0, 5.5]),
+        (["0", "2%"], [0, 2]),
+        (["$500/mo", "$20/mo"], [500, 20]),
+        (["13/01/69", "13/01/70", "13/01/68"], [-353, 12, -719]),
+        (["13/01/1970 12:00", "14/01/1970"], [12.5, 13]),
+        (["1970-W02", "1970-W03"], [4, 11]),
+        (["1970 Feb", "1970 Jan"], [31, 0]),
         (["1,23,456", "12"], [123456, 12]),
-        (["1e3 kg", ".5 kg", "none"], [1000, 0.5, np.nan]),
+        (["1e3 kg", ".5 kg", "NA"], [1000, 0.5, np.nan]),
         (["January 2nd, 1970", "February 1st, 1970"], [1, 31]),
         (["Jan. 2, 1970", "Sept. 1, 1970", "May 1, 1970"], [1, 243, 120]),
         (["Q1 1970", "Q2 1970"], [0, 90]),
@@ -127,6 +135,9 @@ def test_a_spelling(cells, values):
         ["Average", "Good"],
         ["1.2.3", "1.3.0"],
         ["May", "June"],
+        ["1 BHK", "Studio"],
+        ["2XL", "XL"],
+        ["4", "4 or more"],
     ],
 )
 def test_labels_stay_labels_and_lose_no_row(cells):
@@ -145,6 +156,9 @@ def test_labels_stay_labels_and_lose_no_row(cells):
         (["1", "2"], {"categorical": "a"}, "1.0", [1, 0]),
         (["1.0", "2.0"], {"categorical": "a"}, "2", [0, 1]),
         (["007", "012"], {"categorical": "a"}, "7", [1, 0]),
+        (["True", "False"], {}, "1", [0, 1]),
+        (["13/01/1970", "02/01/1970"], {}, "01/13/1970", "is not dmy as in training"),
+        (["5", "59005"], {}, "45k", "in training it was a plain number"),
         (["$5", "$6"], {}, "€5", "in training it was in '$'"),
         (["5%", "16%"], {}, "0.05", "could be fractions"),
     ],
@@ -158,6 +172,29 @@ def test_a_short_new_file_reads_as_training_did(training, flags, new, expected):
             encode(sheet, columns)
     else:
         assert encode(sheet, columns).tolist() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([*(f"{i}.5K" for i in range(23)), "950"], "'950' is not in 'k'"),
+        (["1.000", "1.020", "95"], "--decimal"),
+        (["101.720 €", "99.125 €"], "--decimal"),
+        (["45:30", "1:45:30"], "hours or minutes"),
+        (["13/01/49", "13/01/50"], "either century"),
+    ],
+)
+def test_what_could_be_misread_is_refused(cells, message):
+    with pytest.raises(InputError, match=message):
+        column(cells)
+
+
+def test_a_true_row_that_only_looks_like_a_summary_stays():
+    frame = pd.DataFrame({"a": np.arange(40.0), "who": "Ann", "y": np.arange(40) % 5 + 1})
+    frame.loc[[12, 14], "who"] = "Average", "Max"
+    frame.loc[[7, 22], ["a", "who"]] = np.nan
+    frame.to_csv("t.csv", index=False)
+    assert len(read_examples(Path("t.csv"), "y").y) == 40
 
 
 def test_a_flag_that_cannot_apply_is_refused():

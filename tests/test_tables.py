@@ -127,6 +127,14 @@ SAME = {
         text() + "{:.3f},{:.3f},,,{:.2f}\n".format(*houses().iloc[:, [0, 1, 4]].mean()),
         {},
     ),
+    "averages of parts": (
+        text(houses()[:25])
+        + f",,North Average,,{houses().price[:25].mean():.2f}\n"
+        + text(houses()[25:], header=False)
+        + f",,Grand Average,,{houses().price.mean():.2f}\n",
+        {},
+    ),
+    "notes below": (text() + "Notes:\nSource: ONS, 2021\n(60 rows)\n", {}),
     "a later sheet": (binary(with_notes_first), {"name": "houses.xlsx"}),
     "a named sheet": (binary(with_notes_first), {"name": "houses.xlsx", "sheet": "sales"}),
     "trailing separators": (text().replace("\n", ",\n"), {}),
@@ -212,7 +220,7 @@ REFUSED = {
     "few rows": (text(houses(19)), "at least 20"),
     "no rows": (text(houses(0)), "has 0 rows"),
     "nothing": ("", "no column 'price'"),
-    "twin columns": (text(houses().assign(Rooms=1)), "2 columns called 'rooms'"),
+    "twin columns": (text(houses().assign(**{"rooms ": 1})), "2 columns called 'rooms'"),
     "no features": (text(houses()[["price"]]), "no column to predict from"),
     "many columns": (",".join(f"c{i}" for i in range(2001)), "limit of 2,000"),
     "many categories": (
@@ -370,7 +378,9 @@ def test_the_tutorial():
     st.sampled_from(["\n", "\r\n", "\r"]),
 )
 def test_what_a_csv_writer_wrote_is_read_back_with_its_row_numbers(rows, quoting, newline):
-    assume(not any(0 < 2 * cell.count("\n") <= cell.count(",") for row in rows for cell in row))
+    assume(
+        not any(0 < 2 * cell.strip().count("\n") == cell.count(",") for row in rows for cell in row)
+    )
     with Path("t.csv").open("w", newline=newline) as file:
         csv.writer(file, quoting=quoting, lineterminator="\n").writerows([list("xyz"), *rows])
     sheet = read_table(Path("t.csv"), Layout(), "xyz")

@@ -31,7 +31,7 @@ from uci_dropout.methods.options import options_of
 from uci_dropout.methods.tuned import TunedDropout
 from uci_dropout.own_data import model_file
 from uci_dropout.own_data.arrays import examples_from, features_from, targets_of
-from uci_dropout.own_data.fitting import Fitted, Resources, fit_table
+from uci_dropout.own_data.fitting import Fitted, Resources, fit_table, given_bounds
 from uci_dropout.own_data.notes import novelties
 from uci_dropout.own_data.predictions import Predictions, central_levels
 from uci_dropout.own_data.screening import screen
@@ -84,7 +84,8 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
         target, y = getattr(y, "name", None) or "y", targets_of(y)
         if len(y) < 2:
             raise InputError(f"fit needs at least 2 rows, and was given n_samples = {len(y)}")
-        examples, strays = screen(examples_from(table, y, groups))
+        examples = examples_from(table, y, groups)
+        examples, strays = screen(examples, given_bounds(examples, self.bounds))
         for message in strays:
             warnings.warn(message, DataWarning, stacklevel=2)
         fitted = self.fit_examples(examples, self.bounds)
@@ -114,6 +115,8 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
         own = {
             name: each for name, each in self.get_params().items() if name not in OF_THIS_MACHINE
         }
+        if not isinstance(self.random_state, Integral):  # a generator cannot be written
+            own["random_state"] = None
         parameters = json.dumps(own, default=plain)
         saved = model_file.SavedModel(
             self.model_, self.target_name_, tuple(self.titles_), parameters

@@ -15,7 +15,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, is_zipfile
 
 import numpy as np
 
@@ -92,6 +92,9 @@ class Run:
                 return {name: file[name] for name in file if name in names or not names}
         except (OSError, ValueError, EOFError, BadZipFile) as error:
             raise InputError(f"{path} is damaged or missing; rerun it with --fresh") from error
+
+    def has_arrays(self, split: int) -> bool:
+        return is_zipfile(self._stem(split).with_suffix(".npz"))
 
     def model(self, split: int) -> Any:
         """The model that was scored on a split, with the estimators' methods to predict."""

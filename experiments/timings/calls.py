@@ -25,7 +25,7 @@ def predictions() -> list[str]:
     rows, (x, y) = [], examples(10_000)
     for method, kind in ESTIMATORS.items():
         estimator = kind(n_jobs=1).fit(x[:1000], y[:1000])
-        model = estimator.model_
+        model = estimator.model_.networks
         networks = [member.network for member in model.members]
         for count, repeats in ((1, 200), (100, 50), (10_000, 3)):
             some = x[:count]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from uci_dropout._base.threads import single_threaded
+from uci_dropout._base.torch_settings import single_threaded
 
 CORES = sorted(os.sched_getaffinity(0))
 LONG = 5  # seconds, after which a measurement is not repeated

@@ -1,6 +1,7 @@
 """Training steps and dropout passes, which are nearly all of any run."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import torch
@@ -51,11 +52,11 @@ def torch_step(fit: FitSpec, optimizer: type | None = None) -> Timer:
 
 
 def jax_step(fit: FitSpec, optimizer: str = "adam") -> Timer:
-    """Small networks are fastest a dozen at a time, and large ones alone."""
-    timers = []
-    for networks in (1, 12) if fit.work / fit.steps < 1e8 else (1,):
+    """The best of one network or a dozen at a time, with its weights apart or in one vector."""
+    timers, is_small = [], fit.work / fit.steps < 1e8
+    for networks, is_flat in product((1, 12), (False, True)) if is_small else [(1, False)]:
         brief = lasting(fit, 4e8 / networks)
-        action = peers.jax_training(brief, networks, optimizer)
+        action = peers.jax_training(brief, networks, optimizer, is_flat)
         timers.append(per_step(action, brief.steps * networks))
     return lambda: min(timer() for timer in timers)
 
@@ -75,7 +76,7 @@ def compared(times: dict[str, np.ndarray], first: str, unit: str) -> str:
         [name, *(f"{each:.1f}" for each in (ours, jax, loop)), ratio(jax, ours), ratio(loop, ours)]
         for name, (ours, jax, loop) in times.items()
     ]
-    header = [first, f"fused, {unit}", "JAX", "torch loop", "against JAX", "against the loop"]
+    header = [first, f"fused, {unit}", "tuned JAX", "torch loop", "against JAX", "against the loop"]
     return markdown(header, rows)
 
 

@@ -1,8 +1,9 @@
 """What a user would write instead of this package: a plain torch loop, and compiled JAX.
 
-Each function returns something to time. JAX is the fastest peer found: networks under vmap with the
-whole run in one compiled scan, and passes that share each mask among all rows. Peers always train
-on a squared error, which costs less than the ensemble's mixture.
+Each function returns something to time. JAX is the fastest peer found, when it is tuned. Its masks
+come from a counter hash and not from `jax.random`, batches are given for free, the whole run is one
+compiled scan, and passes share each mask among all rows. Peers always train on a squared error,
+which costs less than the ensemble's mixture.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ import jax
 import numpy as np
 import optax
 import torch
+from jax.flatten_util import ravel_pytree
 from torch import nn
 
 from timings.clock import Action
@@ -88,14 +90,27 @@ def _jax_layers(network: Network, key: jax.Array) -> list:
     ]
 
 
+def _hashed(counter: jax.Array, shape: tuple[int, int], rate: float) -> jax.Array:
+    word = jax.numpy.uint32
+    bits = jax.numpy.arange(shape[0] * shape[1], dtype=word).reshape(shape) + counter * word(
+        0x61C88647
+    )
+    for shift, factor in ((16, 0x21F0AAAD), (15, 0x735A2D97)):
+        bits = (bits ^ (bits >> shift)) * word(factor)
+    return bits >= word(rate * 2**32)  # the high bits decide, so no last shift is needed
+
+
 def _jax_forward(
-    network: Network, layers: list, h: jax.Array, key: jax.Array, masks: int
+    network: Network, layers: list, h: jax.Array, counter: jax.Array, masks: int
 ) -> object:
-    keys = jax.random.split(key, len(layers))
     for depth, ((weights, biases), rate) in enumerate(zip(layers, network.dropouts, strict=True)):
         h = getattr(jax.nn, network.activation)(h) if depth else h
         if rate:
-            h = h * jax.random.bernoulli(keys[depth], 1 - rate, (masks, h.shape[1])) / (1 - rate)
+            kept = _hashed(counter * len(layers) + depth, (masks, h.shape[1]), rate)
+            if masks == 1:  # one mask for all rows is cheaper on the weights
+                weights = jax.numpy.where(kept.T, weights / (1 - rate), 0)
+            else:
+                h = jax.numpy.where(kept, h / (1 - rate), 0)
         h = h @ weights + biases
     return h
 
@@ -105,43 +120,50 @@ def _compiled(function: Callable[..., object], *arguments: object) -> Action:
     return lambda: jax.block_until_ready(compiled(*arguments))
 
 
-def jax_training(fit: FitSpec, networks: int, optimizer: str) -> Action:
+def jax_training(fit: FitSpec, networks: int, optimizer: str, is_flat: bool) -> Action:
+    """`is_flat` keeps all weights in one vector."""
     x, y, rule = jax.numpy.asarray(fit.x), jax.numpy.asarray(fit.y), OPTAX[optimizer](1e-3)
     batch_size = min(fit.batch_size, len(x))
+    batches = np.random.default_rng(0).integers(
+        len(x), size=(fit.steps, batch_size), dtype=np.int32
+    )
+    start = _jax_layers(fit.network, jax.random.key(0))
+    start, as_layers = ravel_pytree(start) if is_flat else (start, lambda layers: layers)
 
-    def loss(layers: list, rows: jax.Array, key: jax.Array) -> jax.Array:
-        return ((_jax_forward(fit.network, layers, x[rows], key, batch_size) - y[rows]) ** 2).mean()
+    def loss(theta: Any, rows: jax.Array, counter: jax.Array) -> jax.Array:
+        outputs = _jax_forward(fit.network, as_layers(theta), x[rows], counter, batch_size)
+        return ((outputs - y[rows]) ** 2).mean()
 
-    def step(carry: tuple, key: jax.Array) -> tuple[tuple, None]:
-        (layers, state), (row_key, mask_key) = carry, jax.random.split(key)
-        rows = jax.random.randint(row_key, (batch_size,), 0, len(x))
-        updates, state = rule.update(jax.grad(loss)(layers, rows, mask_key), state, layers)
-        return (optax.apply_updates(layers, updates), state), None
+    def step(carry: tuple, given: tuple) -> tuple[tuple, None]:
+        theta, state = carry
+        updates, state = rule.update(jax.grad(loss)(theta, *given), state, theta)
+        return (optax.apply_updates(theta, updates), state), None
 
-    def train(key: jax.Array) -> list:
-        layers, keys = _jax_layers(fit.network, key), jax.random.split(key, fit.steps)
-        (layers, _), _ = jax.lax.scan(step, (layers, rule.init(layers)), keys)
-        return layers
+    def train(batches: jax.Array, start: Any, seed: jax.Array) -> Any:
+        counters = seed * fit.steps + jax.numpy.arange(fit.steps, dtype=np.uint32)
+        return jax.lax.scan(step, (start, rule.init(start)), (batches, counters))[0][0]
 
-    return _compiled(jax.vmap(train), jax.random.split(jax.random.key(0), networks))
+    given = jax.numpy.asarray(batches), start
+    if networks == 1:
+        return _compiled(train, *given, np.uint32(0))
+    return _compiled(jax.vmap(train, (None, None, 0)), *given, np.arange(networks, dtype=np.uint32))
 
 
 def jax_passes(networks: Sequence[Network], rows: int, passes: int) -> Action:
     """As `torch_passes`."""
-    key = jax.random.key(0)
 
-    def sample(network: Network, layers: list, inputs: dict, key: jax.Array) -> jax.Array:
+    def sample(network: Network, layers: list, inputs: dict, seed: jax.Array) -> jax.Array:
         count = passes if any(network.dropouts) else 1
         forward = partial(_jax_forward, network, layers, inputs[network.sizes[0]], masks=1)
         return jax.lax.map(
             (lambda each: forward(each)[:, 0]) if network.sizes[-1] == 1 else forward,
-            jax.random.split(key, count),
+            seed + jax.numpy.arange(count, dtype=np.uint32),
             batch_size=min(count, max(1, JAX_ROOM // (rows * max(network.sizes)))),
         )
 
-    def predict(weights: list, inputs: dict, key: jax.Array) -> object:
-        outputs = list(map(partial(sample, inputs=inputs, key=key), networks, weights))
+    def predict(weights: list, inputs: dict, seed: jax.Array) -> object:
+        outputs = list(map(partial(sample, inputs=inputs, seed=seed), networks, weights))
         return _summary(jax.numpy, jax.numpy.concatenate(outputs))
 
-    weights = [_jax_layers(network, key) for network in networks]
-    return _compiled(predict, weights, _inputs(networks, rows), key)
+    weights = [_jax_layers(network, jax.random.key(0)) for network in networks]
+    return _compiled(predict, weights, _inputs(networks, rows), np.uint32(0))

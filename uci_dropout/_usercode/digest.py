@@ -10,6 +10,7 @@ import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from importlib.machinery import PathFinder
+from itertools import islice
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -21,6 +22,7 @@ from uci_dropout._base.digests import of_bytes
 from uci_dropout._base.files import PACKAGE
 
 LIBRARIES = (Path(sysconfig.get_path("stdlib")), PACKAGE)
+SMALL_PACKAGE = 100  # files
 _PORTABLE = (f"{PACKAGE.name}.rules", f"{PACKAGE.name}.portable")  # these use no engine
 
 
@@ -89,7 +91,7 @@ def _parts(thing: Any) -> object:
             return thing.__qualname__, sys.modules[home]
     if isinstance(thing, FunctionType):
         cells = [cell.cell_contents for cell in thing.__closure__ or ()]
-        used = [thing.__globals__.get(name) for name in _names(thing.__code__)]
+        used = [thing.__globals__.get(name) for name in _globals_named(thing.__code__)]
         defaults = thing.__defaults__, thing.__kwdefaults__
         return thing.__code__, defaults, cells, used, _public(vars(thing)), _file_digest(home)
     if isinstance(thing, type):
@@ -113,8 +115,13 @@ def _file_digest(module: str) -> str | None:
         return None
     if path.is_relative_to(PACKAGE):
         return source.digest(module) if module.startswith(_PORTABLE) else source.of_all_training()
-    is_own_text = is_users(module) and path.suffix == ".py"
-    return source.of_text(path.read_bytes()) if is_own_text else of_bytes([path.read_bytes()])
+    if is_users(module) and path.suffix == ".py":
+        return source.of_text(path.read_bytes())
+    # A small installed package may be the user's own, edited with no new version number.
+    top = file_of(module.partition(".")[0])
+    files = list(islice(top.parent.rglob("*.py"), SMALL_PACKAGE)) if top.stem == "__init__" else []
+    files = sorted(files) if len(files) < SMALL_PACKAGE else []
+    return of_bytes(file.read_bytes() for file in (path, *files))
 
 
 def _users_sources(module: str) -> list[CodeType] | str:
@@ -156,6 +163,14 @@ def names_used(function: object) -> list[str]:
 def _names(code: CodeType) -> list[str]:
     nested = (part for part in code.co_consts if isinstance(part, CodeType))
     return [*code.co_names, *(name for part in nested for name in _names(part))]
+
+
+def _globals_named(code: CodeType) -> list[str]:
+    """Not its attributes: `y.mean()` has nothing to do with a notebook's own `mean`."""
+    steps = dis.get_instructions(code)
+    own = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+    nested = (part for part in code.co_consts if isinstance(part, CodeType))
+    return [*own, *(name for part in nested for name in _globals_named(part))]
 
 
 def _home(thing: object) -> str:

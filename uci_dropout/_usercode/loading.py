@@ -3,7 +3,9 @@
 import importlib
 import inspect
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -15,6 +17,7 @@ import numpy as np
 
 from uci_dropout._base import digests
 from uci_dropout._usercode.digest import file_of, is_users, of_code
+from uci_dropout._usercode.reads import Files, recording_reads
 from uci_dropout.errors import InputError, one_line
 
 _loaded_before: dict[Path, set[str]] = {}  # each file's folder, and the modules that came earlier
@@ -27,6 +30,7 @@ class Origin:
     digest: str
     folder: Path | None  # where its neighbours are
     is_file: bool  # it was named as file.py:name, so Python does not know that folder
+    files_read: Files = field(default_factory=dict, compare=False)  # in this process
 
     @classmethod
     def of(cls, spec: Any, thing: Any, options: object) -> Self:
@@ -38,10 +42,14 @@ class Origin:
             folder = file_of(home).resolve().parent
         return cls(of_code((thing, options)), folder, bool(file))
 
-    def activate(self) -> None:
-        """Make its imports find its own neighbours, whatever has been loaded since."""
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Its imports find its own neighbours, and the files that it reads are noted."""
         if self.folder and self.is_file:
             _put_first(self.folder)
+        with recording_reads(self.folder) as files:
+            yield
+        self.files_read.update(files)
 
 
 def load_object(spec: str) -> Any:
@@ -122,11 +130,13 @@ def short_name(thing: Any) -> str:
 
 def plain(value: object) -> object:
     """An option's value as JSON can hold it."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
-    return value if isinstance(value, str | int | float | None) else name_of(value)
+    if isinstance(value, str | int | float | None):
+        return value
+    return name_of(value) if hasattr(value, "__name__") or " at 0x" in repr(value) else repr(value)
 
 
 def named_arguments(function: Any) -> list[str]:

@@ -26,8 +26,10 @@ def running(name: str, seed: Seed) -> Iterator[None]:
 def reporting_failures(name: str) -> Iterator[None]:
     try:
         yield
-    except (InputError, Stopped):
+    except (UserCodeError, Stopped):
         raise
+    except InputError as error:  # such as a prediction of the wrong shape
+        raise UserCodeError(str(error)) from error
     except SystemExit as error:
         raise UserCodeError(f"{name} called sys.exit({error.code!r}){_own_lines(error)}") from error
     except Exception as error:

@@ -41,7 +41,7 @@ def execute(
     from uci_dropout.execution.progress import log
     from uci_dropout.execution.workers import worker_count
     from uci_dropout.own_data.assessment import held_out_scores, render_scores, shift_scores
-    from uci_dropout.own_data.fitting import bounds_for
+    from uci_dropout.own_data.fitting import bounds_for, given_bounds
     from uci_dropout.own_data.screening import screen
     from uci_dropout.store import to_json
     from uci_dropout.tables.examples import read_examples
@@ -50,7 +50,8 @@ def execute(
     kind = DropoutEnsembleRegressor if method == "ensemble" else MCDropoutRegressor
     estimator = kind(bounds=bounds, random_state=require_seed(seed), device=device, verbose=True)
     estimator.set_params(n_jobs=worker_count(jobs))
-    examples, strays = screen(read_examples(file, target, **reading))
+    examples = read_examples(file, target, **reading)
+    examples, strays = screen(examples, given_bounds(examples, bounds))
     for message in strays:
         log.warning("%s", message)
     limits = bounds_for(examples, bounds)

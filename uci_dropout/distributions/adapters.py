@@ -42,6 +42,8 @@ def gaussians(
 ) -> Iterator[Mixture]:
     """`means` is rows x components. `scales` is one number, one for each row, or like `means`."""
     means, scales = _matrix(call, "predictions", means, rows), _array(scales)
+    if scales.shape == means.shape[1:] != (rows,):
+        scales = scales[None]
     if (shape := scales.shape) not in (
         (),
         (rows,),
@@ -68,9 +70,9 @@ def from_torch(
 ) -> Iterator[Distribution]:
     """The equal mixture of the passes' distributions, of `offset + unit * draw`."""
     from scipy import stats
-    from torch.distributions import Independent, MixtureSameFamily, Normal, StudentT
+    from torch.distributions import MixtureSameFamily, Normal, StudentT
 
-    passes = [each.base_dist if isinstance(each, Independent) else each for each in passes]
+    passes = list(map(_marginals, passes))
     first, shape = passes[0], (*passes[0].batch_shape, *passes[0].event_shape)
     _require_shape(call, "a distribution", shape[:1] if shape[1:] == (1,) else shape, (rows,))
 
@@ -78,15 +80,18 @@ def from_torch(
         return np.hstack([_array(part).reshape(rows, -1) for part in parts])
 
     is_mixture = isinstance(first, MixtureSameFamily)
-    normals = [each.component_distribution if is_mixture else each for each in passes]
+    normals = [_marginals(each.component_distribution) if is_mixture else each for each in passes]
     if isinstance(normals[0], Normal):
-        weights = (
-            each.mixture_distribution.probs.expand_as(each.component_distribution.loc)
-            for each in passes
-        )
+        weights = (each.mixture_distribution.probs for each in passes)
         means, scales = joined(each.loc for each in normals), joined(each.scale for each in normals)
         scales = scales[:, :1] if (scales == scales[:, :1]).all() else scales  # far cheaper
-        blocks = gaussians(call, rows, means, scales, joined(weights) if is_mixture else None)
+        blocks = gaussians(
+            call,
+            rows,
+            means,
+            scales,
+            np.hstack([_for_rows(each, rows) for each in weights]) if is_mixture else None,
+        )
         return (replace(block, offset=offset, unit=unit) for block in blocks)
 
     def adapted(each: Any) -> Distribution:
@@ -96,6 +101,20 @@ def from_torch(
         return FromScipy(_StudentT(stats.t, df, offset + unit * loc, unit * scale), rows)
 
     return iter([Pooled(list(map(adapted, passes))) if passes[1:] else adapted(first)])
+
+
+def _for_rows(weights: Any, rows: int) -> np.ndarray:
+    weights = _array(weights)
+    return np.broadcast_to(weights.reshape(-1, weights.shape[-1]), (rows, weights.shape[-1]))
+
+
+def _marginals(joint: Any) -> Any:
+    """Each row is scored on its own."""
+    from torch import distributions as kinds
+
+    if isinstance(joint, kinds.MultivariateNormal | kinds.LowRankMultivariateNormal):
+        return kinds.Normal(joint.mean, joint.stddev, validate_args=False)
+    return joint.base_dist if isinstance(joint, kinds.Independent) else joint
 
 
 class _StudentT:

@@ -45,6 +45,10 @@ class Distribution:
         """The continuous ranked probability score."""
         raise Unavailable("a CRPS")
 
+    def pinball(self, y: np.ndarray) -> np.ndarray:
+        """The mean pinball loss over its own levels, if it is only some quantiles."""
+        raise Unavailable("levels of its own")
+
     def sample(self, count: int, random: np.random.Generator) -> np.ndarray:
         """Rows x count draws of the target."""
         raise Unavailable("draws")

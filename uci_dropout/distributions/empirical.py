@@ -80,3 +80,7 @@ class Quantiles(Distribution):
         """NaN at a level that was not given."""
         is_same = np.isclose(np.array(levels)[:, None], self.levels, rtol=0, atol=1e-6)
         return np.where(is_same.any(1), self.values[:, is_same.argmax(1)], np.nan)
+
+    def pinball(self, y: np.ndarray) -> np.ndarray:
+        errors = y[:, None] - self.values
+        return np.mean(errors * (np.array(self.levels) - (errors < 0)), axis=1)

@@ -47,12 +47,6 @@ def _width(percent: int, quantiles: np.ndarray, y: np.ndarray) -> float:
     return float((upper - lower).mean())
 
 
-def _pinball(quantiles: np.ndarray, y: np.ndarray) -> float:
-    errors = y[:, None] - quantiles
-    losses = (errors * (np.array(LEVELS) - (errors < 0))).mean(0)
-    return float(np.nanmean(losses)) if np.isfinite(losses).any() else np.nan
-
-
 def _off_nominal(percent: int, coverages: np.ndarray) -> np.ndarray:
     return np.abs(coverages - percent / 100)
 
@@ -79,7 +73,7 @@ METRICS = {
 TRACKED = ("rmse", "ll")  # during training
 _STORED = METRICS | {
     "one_pass_rmse": Metric("one pass's RMSE", "one_pass", _rmse),  # for the reference's files
-    "pinball": Metric("pinball loss", "quantiles", _pinball),  # for a search with nothing better
+    "pinball": Metric("pinball loss", "pinball", _average),  # for a search with nothing better
 }
 
 
@@ -108,12 +102,14 @@ def _describe(block: Distribution, y: np.ndarray, random: np.random.Generator, b
     add(one_pass=partial(block.one_pass, random))
     if not brief or "log_density" not in rows:
         add(model_std=block.model_std, cdf=partial(block.cdf, y), crps=partial(block.crps, y))
-        add(quantiles=partial(block.quantiles, LEVELS))
+        add(quantiles=partial(block.quantiles, LEVELS), pinball=partial(block.pinball, y))
     return rows
 
 
 def are_finite(rows: Rows) -> bool:
-    """A level that has no quantile in any row was not given, which is no fault."""
+    """It is no fault that a level has no quantile in any row, or that a target is ruled out."""
+    if "log_density" in rows:
+        rows = rows | {"log_density": np.maximum(rows["log_density"], 0)}
     if "quantiles" in rows:
         rows = rows | {"quantiles": rows["quantiles"][:, ~np.isnan(rows["quantiles"]).all(0)]}
     return all(np.isfinite(values).all() for values in rows.values())
@@ -144,4 +140,5 @@ def calibration_curve(cdf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def mean_and_error(values: Iterable[float]) -> tuple[float, float]:
     """Across splits, with the reference's standard error: population deviation / sqrt(splits)."""
     array = np.array(list(values), float)
-    return float(array.mean()), float(array.std() / np.sqrt(len(array)))
+    with np.errstate(invalid="ignore"):
+        return float(array.mean()), float(array.std() / np.sqrt(len(array)))

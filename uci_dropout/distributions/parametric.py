@@ -123,16 +123,19 @@ class FromTorch(Parametric):
 
     def _at(self, function: Any, y: np.ndarray, below: float, above: float) -> np.ndarray:
         """torch refuses a point outside the support, so such points get `below` or `above`."""
-        shape = (*y.shape[:-1], *self.inner.batch_shape)
+        shape = (*y.shape[:-1], *self.inner.batch_shape, *self.inner.event_shape)
         points = self._draw.new_tensor((y - self.offset) / self.unit).reshape(shape)
-        inside = self.inner.support.check(points)
-        found = self._ask(lambda: function(points.where(inside, self._draw)))
+        inside = self.inner.support.check(points).reshape(shape)
+        found = self._ask(lambda: function(points.where(inside, self._draw))).reshape(shape)
         outside = np.where((points < self._draw).cpu(), below, above)
         return np.where(inside.cpu(), found, outside).reshape(y.shape)
 
     def _ask(self, question: Callable[[], Any]) -> np.ndarray:
+        from uci_dropout._base.torch_settings import unvalidated
+
         try:
-            return np.asarray(question().detach().cpu().double())
+            with unvalidated():
+                return np.asarray(question().detach().cpu().double())
         except NotImplementedError:
             raise Unavailable(f"that of a {type(self.inner).__name__}") from None
 

@@ -33,6 +33,7 @@ class FittedModel:
 
 
 def fitted_model(trained: TrainedWeights, build: Callable[[np.ndarray], Predictor]) -> FittedModel:
+    """`build` is given the weights of each snapshot in turn, and then the last."""
     checkpoints = [
         Checkpoint(each.steps, each.seconds, build(each.weights)) for each in trained.snapshots
     ]

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, cycle
@@ -20,6 +20,7 @@ import joblib
 from uci_dropout._base import source
 from uci_dropout._usercode.loading import Origin
 from uci_dropout._usercode.reads import Files, recording_reads
+from uci_dropout._usercode.running import reporting_failures
 from uci_dropout.engines.contract import Engine, Tick, ignore
 from uci_dropout.errors import InputError, UserCodeError, counted, one_line, require_whole
 from uci_dropout.execution.jobs import FittedModel, Job, NetworkJob, Output, Task, run_jobs
@@ -35,6 +36,18 @@ class Needs(NamedTuple):
     @property
     def code_folder(self) -> Path | None:
         return self.users_code[-1].folder if self.users_code else None
+
+    @contextmanager
+    def met(self) -> Iterator[Files]:
+        """Around any work that runs users' code. Afterwards it has the files that were read."""
+        with ExitStack() as stack:
+            files: Files = {}
+            for origin in self.users_code:
+                stack.enter_context(origin.active())
+            if self.users_code:
+                files = stack.enter_context(recording_reads(self.code_folder))
+                stack.enter_context(reporting_failures("the model"))
+            yield files
 
 
 @dataclass(frozen=True)
@@ -153,16 +166,11 @@ class _Call:
     priority: int | None
 
     def __call__(self, tick: Tick) -> tuple[Any, Files]:
-        files: Files = {}
-        with ExitStack() as stack:
+        with self.needs.met() as files, ExitStack() as stack:
             if self.priority is not None:
                 from uci_dropout.engines.gpu.streams import own_stream
 
                 stack.enter_context(own_stream(self.engine.device, self.priority))
-            for origin in self.needs.users_code:
-                origin.activate()
-            if self.needs.users_code:
-                files = stack.enter_context(recording_reads(self.needs.code_folder))
             return self.task(self.engine, tick), files
 
 

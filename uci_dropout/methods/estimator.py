@@ -24,8 +24,8 @@ from uci_dropout.execution.jobs import CustomJob, FittedModel, Job
 from uci_dropout.methods.options import refuse_option
 from uci_dropout.methods.own import OwnMethod
 from uci_dropout.models.features import column_means, fill_empty
-from uci_dropout.search.rows import Subset, TrainingSet
-from uci_dropout.search.space import Choice, Space, combinations
+from uci_dropout.search.rows import Subset
+from uci_dropout.search.space import Choice, combinations
 
 PREDICTORS = ("predict_distribution", "predict_samples", "predict_quantiles", "predict")
 # Names by which a fitted model, or the code of its `fit`, shows a search of its own.
@@ -34,19 +34,12 @@ SEARCHING = re.compile(r"cv|cv_results_|best_params_|validation_scores_|\w+CV|cr
 
 @dataclass(frozen=True, kw_only=True)
 class Estimator(OwnMethod):
-    def space(self, training: TrainingSet) -> Space:
-        space = super().space(training)
-        if not space.searched and (self.search != "grid" or self.trials):
-            raise InputError(f"method {self.name} has nothing to search; give --set KEY=A,B")
-        return space
-
     def job(self, rows: Subset, seed: Seed) -> Job:
         build = partial(_new_estimator, self.name, self.source, self.arguments)
         # With the split's own seed, so that candidates compete on equal terms.
         return CustomJob(partial(_fit, self.name, build, rows.x, rows.y, rows.whole.seed))
 
     def dry_run(self, job: Job, engine: Engine) -> None:
-        self.origin.activate()
         for arguments in combinations(self.parameters):
             with running(self.name, (0,)):
                 _new_estimator(self.name, self.source, arguments)

@@ -12,8 +12,8 @@ from uci_dropout._base.seeds import Seed
 from uci_dropout._usercode.loading import named_arguments
 from uci_dropout.datasets import Dataset
 from uci_dropout.engines.contract import Engine, Tick, ignore
-from uci_dropout.engines.modules.objective import one_pass
-from uci_dropout.engines.modules.training import Builder, ModuleSpec, train
+from uci_dropout.engines.modules.passes import first_pass, running_module
+from uci_dropout.engines.modules.training import ModuleSpec, train
 from uci_dropout.errors import InputError
 from uci_dropout.execution.jobs import FittedModel, Job, fitted_model
 from uci_dropout.methods.options import option, options_of, refuse_option, whole
@@ -23,7 +23,7 @@ from uci_dropout.models.features import Scaling
 from uci_dropout.models.module import ModuleModel
 from uci_dropout.search.procedure import Procedure
 from uci_dropout.search.rows import Subset
-from uci_dropout.search.space import Choice, combinations
+from uci_dropout.search.space import combinations
 
 WORK_PER_STEP = 1e7  # what the fused engine does in the time of a small module's step
 
@@ -45,11 +45,11 @@ class TorchModule(OwnMethod, TrainedMethod):
 
     def for_dataset(self, dataset: Dataset) -> Self:
         """Each of its shapes is built once here, which also shows what it predicts."""
-        self.origin.activate()
         features, kinds = dataset.x.shape[1], set()
         for arguments in combinations(self.parameters):
-            with self._builder(features, arguments, (0,)).built("cpu") as module:
-                kinds.add(torch.is_tensor(one_pass(self.name, module, torch.randn(3, features))))
+            with self.origin.active(), running_module(self.name, (0,), "cpu"):
+                module = self.source(features, **arguments)
+                kinds.add(torch.is_tensor(first_pass(self.name, module, torch.randn(3, features))))
         if len(kinds) > 1:
             raise InputError(f"{self.name} must return means under all its options, or under none")
         return replace(super().for_dataset(dataset), gives_means=kinds.pop())
@@ -60,18 +60,15 @@ class TorchModule(OwnMethod, TrainedMethod):
 
     def job(self, rows: Subset, seed: Seed) -> Job:
         x, y, inputs, y_scaling = rows.standardised
-        builder, optimizer = self._builder(x.shape[1], self.arguments, seed), self.chosen_optimizer
-        fit = ModuleSpec(builder, x, y, self.total_epochs, self.batch_size, seed, optimizer)
+        build, optimizer = partial(self.source, x.shape[1], **self.arguments), self.chosen_optimizer
+        fit = ModuleSpec(
+            self.name, build, x, y, self.total_epochs, self.batch_size, seed, optimizer
+        )
         assert isinstance(inputs, Scaling)
         return ModuleJob(fit, inputs, y_scaling, self.samples)
 
-    def _builder(self, features: int, arguments: Choice, seed: Seed) -> Builder:
-        return Builder(self.name, partial(self.source, features, **arguments), seed)
-
     def dry_run(self, job: Job, engine: Engine) -> None:
         assert isinstance(job, ModuleJob)
-        for origin in self.needs.users_code:
-            origin.activate()
         fit, rows = job.fit, slice(job.fit.batch_size)
         for options in combinations(self.optimizers.axes):
             optimizer = replace(fit.optimizer, options=options)
@@ -95,7 +92,11 @@ class ModuleJob:
         return self.steps * WORK_PER_STEP
 
     def run(self, engine: Engine, tick: Tick) -> FittedModel:
-        return fitted_model(train(self.fit, engine.device, tick), self._model)
+        fit, (trained, modules) = self.fit, train(self.fit, engine.device, tick)
+        copies = iter(modules)
 
-    def _model(self, states: np.ndarray) -> ModuleModel:
-        return ModuleModel(self.fit.builder, states, self.inputs, self.y_scaling, self.passes)
+        def model(weights: np.ndarray) -> ModuleModel:
+            scalings, thetas = (self.inputs, self.y_scaling), np.atleast_2d(weights)
+            return ModuleModel(fit.name, next(copies), thetas, fit.seed, *scalings, self.passes)
+
+        return fitted_model(trained, model)

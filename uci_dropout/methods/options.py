@@ -106,7 +106,10 @@ def axis(name: str, given: Any) -> list[Any]:
     values = (given.tolist() if hasattr(given, "tolist") else list(given)) if is_list else [given]
     if not values:
         raise InputError(f"{name} needs at least one value")
-    return values
+    return [
+        each.item() if type(each).__module__ == "numpy" and not each.ndim else each
+        for each in values
+    ]
 
 
 def values_of(setting: Any) -> tuple[Any, ...]:

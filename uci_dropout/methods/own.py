@@ -33,7 +33,10 @@ class OwnMethod(SearchedMethod):
     def space(self, training: TrainingSet) -> Space:
         space = super().space(training)
         ranges = [name for name, values in self.parameters.items() if _is_range(values)]
-        return replace(space, axes={**self.parameters, **space.axes}, continuous=ranges)
+        space = replace(space, axes={**self.parameters, **space.axes}, continuous=ranges)
+        if not space.searched and (self.search != "grid" or self.trials):
+            raise InputError(f"method {self.name} has nothing to search; give --set KEY=A,B")
+        return space
 
     def choose(self, choice: Choice) -> Self:
         ours = {key: value for key, value in choice.items() if key not in self.parameters}

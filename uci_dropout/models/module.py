@@ -1,7 +1,7 @@
 """A trained torch module of a user's: passes with dropout on and batch statistics frozen."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,11 +9,17 @@ import numpy as np
 import torch
 from torch import nn
 
+from uci_dropout._base.seeds import Seed
 from uci_dropout.distributions import Distribution, Mixture
 from uci_dropout.distributions.adapters import from_torch
 from uci_dropout.engines.contract import Engine
-from uci_dropout.engines.modules.objective import one_pass
-from uci_dropout.engines.modules.training import Builder, load_state
+from uci_dropout.engines.modules.passes import (
+    copy_of,
+    first_pass,
+    generator_of,
+    running_module,
+    trainable,
+)
 from uci_dropout.models.features import Scaling
 from uci_dropout.models.model import SMALLEST_SCALE
 
@@ -23,8 +29,10 @@ TRIAL_PASSES = 3  # that must be equal, and draw no random number, before the re
 
 @dataclass(frozen=True, eq=False)
 class ModuleModel:
-    builder: Builder
-    states: np.ndarray  # one for each of a swarm's particles
+    name: str
+    module: nn.Module
+    thetas: np.ndarray  # its trainable weights: a row for each of a swarm's particles
+    seed: Seed
     inputs: Scaling
     y_scaling: Scaling
     passes: int
@@ -38,30 +46,36 @@ class ModuleModel:
         units = float(self.y_scaling.centre), float(self.y_scaling.spread)
         inputs = torch.tensor(self.inputs.apply(x), device=engine.device)
         for block in inputs.split(max(1, SAMPLES_AT_ONCE // self.passes)):
-            with self.builder.built(engine.device) as module:
+            with running_module(self.name, self.seed, engine.device):
+                module = copy_of(self.module).to(engine.device)
                 outputs = [
-                    each for state in self.states for each in self._passes(module, state, block)
+                    each for theta in self.thetas for each in self._passes(module, theta, block)
                 ]
-            if isinstance(outputs[0], torch.Tensor):
-                means = torch.stack(outputs, 1).reshape(len(block), -1).float().cpu().numpy()
-                yield Mixture(means, np.full((1, 1), self.noise, np.float32), None, *units)
-            else:
-                yield from from_torch(self.builder.name, outputs, len(block), *units)
+                if isinstance(outputs[0], torch.Tensor):
+                    means = torch.stack(outputs, 1).reshape(len(block), -1).float().cpu().numpy()
+                    noise = np.full((1, 1), self.noise, np.float32)
+                    found: Iterable[Distribution] = [Mixture(means, noise, None, *units)]
+                else:
+                    found = from_torch(self.name, outputs, len(block), *units)
+            yield from found
 
-    def _passes(self, module: nn.Module, state: np.ndarray, x: torch.Tensor) -> list[Any]:
-        load_state(module, state)
-        count, before = math.ceil(self.passes / len(self.states)), torch.get_rng_state()
-        outputs = [one_pass(self.builder.name, module, x) for _ in range(min(count, TRIAL_PASSES))]
-        if x.is_cpu and torch.equal(before, torch.get_rng_state()) and _are_equal(outputs):
+    @torch.no_grad()
+    def _passes(self, module: nn.Module, theta: np.ndarray, x: torch.Tensor) -> list[Any]:
+        nn.utils.vector_to_parameters(x.new_tensor(theta), trainable(module))
+        count, generator = math.ceil(self.passes / len(self.thetas)), generator_of(str(x.device))
+        draws, outputs = generator.get_state(), [first_pass(self.name, module, x)]
+        outputs += [module(x) for _ in range(min(count, TRIAL_PASSES) - 1)]
+        if torch.equal(draws, generator.get_state()) and _are_equal(outputs, generator):
             return outputs[:1]
-        with torch.no_grad():
-            return outputs + [module(x) for _ in range(count - len(outputs))]
+        return outputs + [module(x) for _ in range(count - len(outputs))]
 
 
-def _are_equal(outputs: list[Any]) -> bool:
+def _are_equal(outputs: list[Any], generator: torch.Generator) -> bool:
+    draws = generator.get_state()
+
     def fingerprint(output: Any) -> torch.Tensor:
-        with torch.random.fork_rng(devices=[]):
-            return output if isinstance(output, torch.Tensor) else output.sample()
+        generator.set_state(draws)
+        return output if isinstance(output, torch.Tensor) else output.sample()
 
     first, *others = map(fingerprint, outputs)
     return all(torch.equal(first, other) for other in others)

@@ -20,6 +20,8 @@ def targets_of(y: Any) -> np.ndarray:
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
     column = pd.Series(column_or_1d(y, warn=True))
+    if pd.api.types.infer_dtype(column) == "boolean":
+        column = column.astype("boolean").astype("Float64")
     sheet = read_frame(column.to_frame("y"), source="the target")
     values = read_numbers(sheet, "y").values
     if (missing := np.isnan(values)).any():
@@ -30,7 +32,7 @@ def targets_of(y: Any) -> np.ndarray:
 def examples_from(table: pd.DataFrame | np.ndarray, y: np.ndarray, groups: Any) -> Examples:
     """`groups` is a label for each row, or the name of a frame's column."""
     check_consistent_length(table, y)
-    group = groups if isinstance(groups, str) else None
+    group = str(groups) if isinstance(groups, str | int) else None
     if isinstance(table, pd.DataFrame):
         sheet = read_frame(table, [group] if group else [])
         examples = examples_of(sheet, y, list(sheet.columns), group=group)
@@ -45,7 +47,8 @@ def examples_from(table: pd.DataFrame | np.ndarray, y: np.ndarray, groups: Any) 
 
 
 def _grouped(examples: Examples, groups: Any) -> Examples:
-    numbers = pd.factorize(pd.Series(column_or_1d(groups)))[0]
+    are_tuples = isinstance(groups, list | pd.Index) and isinstance(groups[0], tuple)
+    numbers = pd.factorize(pd.Series(list(groups) if are_tuples else column_or_1d(groups)))[0]
     if len(numbers) != len(examples.y):
         raise InputError(f"groups has {len(numbers)} labels for {len(examples.y)} rows")
     if (numbers < 0).any():

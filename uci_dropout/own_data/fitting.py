@@ -79,7 +79,7 @@ def fit_table(
 def bounds_for(examples: Examples, bounds: Any) -> Bounds:
     """By default, a target that never crosses zero is not predicted to."""
     low, high = float(examples.y.min()), float(examples.y.max())
-    if bounds is None:
+    if bounds is None or (isinstance(bounds, str) and bounds == "none"):
         return UNBOUNDED
     if isinstance(bounds, str) and bounds == "auto":
         signed = 0.0 if low >= 0 else -math.inf, 0.0 if high <= 0 else math.inf
@@ -95,6 +95,11 @@ def bounds_for(examples: Examples, bounds: Any) -> Bounds:
         if lower < upper:
             return lower, upper
     raise InputError(f"bounds must be auto, none, or a lower and a higher limit, not {bounds!r}")
+
+
+def given_bounds(examples: Examples, bounds: Any) -> Bounds:
+    """Only those that the user has set."""
+    return UNBOUNDED if isinstance(bounds, str) else bounds_for(examples, bounds)
 
 
 def _prepare(

@@ -7,9 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from uci_dropout.tables.column import Column, spans
+from uci_dropout.tables.column import ENOUGH_EMPTY, Column, spans
 
-ENOUGH_EMPTY = 10  # cells, from which a column's emptiness can be learnt
 MARGIN = 0.1  # of a column's range: fresh rows often go this far beyond it
 
 
@@ -62,7 +61,7 @@ class Inputs:
 
     def is_familiar(self, x: np.ndarray) -> bool:
         """A quick way to see that `novelty` would find nothing."""
-        if len(self._categories):
+        if len(self._categories) or len(self.used) > len(self.columns):
             return not any(map(np.any, self.novelty(x)))
         low, high = self._limits
         return bool(((x >= low) & (x <= np.minimum(high, self._latest))).all())
@@ -88,7 +87,8 @@ class Inputs:
 
     @cached_property
     def _matters(self) -> np.ndarray:
-        return np.array([self.used[span].any() for span in spans(self.columns)], bool)
+        varies = np.array([self.used[span].any() for span in spans(self.columns)], bool)
+        return varies | self.often_empty
 
     @cached_property
     def _categories(self) -> list[tuple[int, slice]]:
@@ -98,7 +98,7 @@ class Inputs:
     @cached_property
     def _limits(self) -> tuple[np.ndarray, np.ndarray]:
         low, high = self.low[self._starts], self.high[self._starts]
-        is_ranged = self._matters & [not column.categories for column in self.columns]
+        is_ranged = self.used[self._starts] & [not column.categories for column in self.columns]
         margin = MARGIN * (high - low)
         return np.where(is_ranged, low - margin, -np.inf), np.where(
             is_ranged, high + margin, np.inf
@@ -106,5 +106,5 @@ class Inputs:
 
     @cached_property
     def _latest(self) -> np.ndarray:
-        is_date = self._matters & [column.kind == "date" for column in self.columns]
+        is_date = self.used[self._starts] & [column.kind == "date" for column in self.columns]
         return np.where(is_date, self.high[self._starts], np.inf)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from uci_dropout._usercode.loading import short_name
+from uci_dropout._usercode.loading import plain, short_name
 from uci_dropout.methods.method import Method
 from uci_dropout.methods.options import (
     SearchOptions,
@@ -28,7 +28,8 @@ def default_name(method: Method, seeds: Sequence[int]) -> str:
         is_plain = isinstance(value, str | int | float | Several | None)  # an array has no plain ==
         if not (is_plain and value in (options[name].default, method.label)):
             parts.append(_part(name, value))
-    parts += [_part("parameters", own)] if (own := getattr(method, "parameters", None)) else []
+    if own := getattr(method, "parameters", None):
+        parts.append(_part("parameters", {name: plain(values) for name, values in own.items()}))
     parts += [_part("seed", list(seeds))] if any(seeds) else []
     return "-".join(re.sub(r"[^\w.-]+", "_", re.sub(r"[][(){}':]", "", part)) for part in parts)
 

@@ -123,7 +123,7 @@ def _require_extras(method: Method, refits: Sequence[Job], execution: Execution)
 
 def _is_done(run: Run, record: Record | None, folder: Path | None, execution: Execution) -> bool:
     """A split that lacks its track or its model is trained again, to the same numbers."""
-    if record is None or changed_files(record, folder):
+    if record is None or changed_files(record, folder) or not run.has_arrays(record["split"]):
         return False
     lacks_track = execution.track and "track" not in record
     lacks_model = execution.save_models and not run.model_file(record["split"]).exists()
@@ -138,6 +138,8 @@ def _engines(
     engine, device = execution.engine, "cpu" if execution.scheduler else execution.device
     if method.engine and engine not in ("auto", method.engine):
         raise InputError(f"method {method.name} runs only on the {method.engine} engine")
+    if method.engine and "," in device:  # its threads would share torch's global generator
+        raise InputError(f"method {method.name} runs on one GPU at a time")
     if not (any(fits) or method.engine) and (engine != "auto" or device not in ("auto", "cpu")):
         raise InputError(f"method {method.name} runs on no engine; leave out --engine and --device")
     if execution.track and any(fits):

@@ -35,7 +35,8 @@ def split_record(
 
 
 def _trial_record(trial: Trial) -> Record:
-    return {"choice": _plain(trial.choice), "diverged": not trial.scores, **trial.scores}
+    finite = {name: score for name, score in trial.scores.items() if np.isfinite(score)}
+    return {"choice": _plain(trial.choice), "diverged": not trial.scores, **finite}
 
 
 def _plain(choice: Choice) -> Record:

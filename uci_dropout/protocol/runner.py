@@ -41,7 +41,10 @@ def execute(plans: Sequence[Plan], execution: Execution, progress: Progress) -> 
         }
         for plan, workers in teams.items():
             if plan.todo:
-                plan.method.dry_run(plan.rounds[-1][0], plan.engines[0])
+                with workers.needs.met():
+                    plan.method.dry_run(plan.rounds[-1][0], plan.engines[0])
+                for origin in workers.needs.users_code[-1:]:  # a cache may hide these from now on
+                    workers.files_read.update(origin.files_read)
             log.info("%s", _announcement(plan, workers))
         advance = stack.enter_context(progress(sum(plan.work * len(plan.todo) for plan in plans)))
 

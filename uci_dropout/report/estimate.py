@@ -12,6 +12,8 @@ class Estimate(NamedTuple):
     def __str__(self) -> str:
         if self.printed:
             return self.printed
+        if self.mean == -math.inf:
+            return "-inf"
         if not math.isfinite(self.mean):
             return "diverged"
         if not self.se:

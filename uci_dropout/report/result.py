@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -215,8 +216,14 @@ def _pooled(records: Sequence[Record]) -> Record:
     """The first seed's record, with what all seeds scored."""
     first, *others = records
     names = [name for name in first["scores"] if all(name in each["scores"] for each in others)]
-    scores = {name: statistics.fmean(each["scores"][name] for each in records) for name in names}
+    scores = {name: statistics.fmean(_score(each, name) for each in records) for name in names}
     return first | {"scores": scores, "diverged": any(each["diverged"] for each in records)}
+
+
+def _score(record: Record, metric: str) -> float:
+    """JSON has null for the log density of a target that a model rules out."""
+    score = record["scores"][metric]
+    return -math.inf if score is None else float(score)
 
 
 def _scores(record: Record) -> Record:
@@ -273,7 +280,13 @@ def _open(
     for folders in pools:
         try:
             runs = tuple(map(Run.open, folders))
-            results.append(Result(name, runs, tuple(run.splits() for run in runs), data_dir))
+            by_seed = tuple(run.splits() for run in runs)
+            for run, records in zip(runs, by_seed, strict=True):
+                for split in filterfalse(run.has_arrays, records):
+                    raise InputError(
+                        f"split {split} of {run.folder} is damaged; run its command again"
+                    )
+            results.append(Result(name, runs, by_seed, data_dir))
         except InputError as error:
             damage.append(error)
     return [result for result in results if result.records], damage

@@ -19,6 +19,8 @@ def summarise(result: Result) -> str:
     if result.runs[1:]:
         spreads = (f"{METRICS[name].label} {result.seed_spread(name):.2g}" for name in metrics[:2])
         lines.append(f"Deviation between {len(result.runs)} seeds: {', '.join(spreads)}.")
+        if not any(result.seed_spread(name) for name in metrics):
+            lines.append("The seed changed nothing: the model draws nothing, or fixes its own.")
     return "\n  ".join(lines + _remarks(result))
 
 

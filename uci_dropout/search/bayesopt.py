@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Any
 
+import numpy as np
+
 from uci_dropout._base.seeds import Stream, words
 from uci_dropout.errors import InputError
 from uci_dropout.search.rows import TrainingSet
@@ -70,12 +72,15 @@ def widest_among_equals(trials: Sequence[Trial], standard_errors: float) -> Tria
     row ruins it. Too much noise costs little.
     """
     best = max(trials, key=lambda trial: trial.merit)
-    if not {"log_density", "noise_std"} <= best.rows.keys():
+    if not {"log_density", "noise_std"} <= best.rows.keys() or math.isinf(best.merit):
         return best
 
-    def is_as_good(trial: Trial) -> bool:
+    def is_as_good(trial: Trial) -> Any:
         gaps = best.rows["log_density"] - trial.rows["log_density"]
-        return bool(gaps.mean() <= standard_errors * gaps.std() / math.sqrt(len(gaps)))
+        return (
+            np.isfinite(gaps).all()
+            and gaps.mean() <= standard_errors * gaps.std() / len(gaps) ** 0.5
+        )
 
     equals = filter(is_as_good, trials)
     return max(equals, key=lambda trial: (trial.rows["noise_std"].mean(), trial.merit))
@@ -123,7 +128,7 @@ def _optuna() -> Iterator[Any]:
     """Optuna, quiet and on one core, so that its proposals do not depend on the machine."""
     import optuna
 
-    from uci_dropout._base.threads import single_threaded
+    from uci_dropout._base.torch_settings import single_threaded
 
     with _ONE_AT_A_TIME, single_threaded(), warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)

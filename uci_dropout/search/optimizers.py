@@ -68,7 +68,6 @@ class OptimizerSpace:
         if self._is_builtin:
             engine.prepare(brief)
             return
-        self.needs.users_code[0].activate()
         for options in combinations(self.axes):
             with reporting_failures(f"optimizer {self.name}"):
                 engine.prepare(replace(brief, optimizer=replace(fit.optimizer, options=options)))

@@ -61,4 +61,5 @@ def _canonical(label: str) -> str:
 
 
 def _loosely(label: str) -> str:
+    label = {"true": "1", "false": "0"}.get(label, label)
     return f"{float(label):.17g}" if re.fullmatch(r"\d{1,15}(\.\d+)?", label) else _canonical(label)

@@ -1,5 +1,6 @@
 """A column's cells in one of few types: Arrow text, or NumPy numbers, dates or durations."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -76,9 +77,9 @@ def typed(column: pa.Array | pd.Series) -> Cells:
         return values.to_numpy(float, na_value=np.nan)
     if kind in ("datetime64", "datetime", "date", "period"):
         times = pd.PeriodIndex(values).to_timestamp() if kind == "period" else values
-        return np.asarray(
-            pd.DatetimeIndex(pd.to_datetime(times, utc=True)).tz_localize(None), "M8[us]"
-        )
+        with suppress(pd.errors.OutOfBoundsDatetime):  # as text, the year 9999 can be read
+            in_utc = pd.DatetimeIndex(pd.to_datetime(times, utc=True))
+            return np.asarray(in_utc.tz_localize(None), "M8[us]")
     if kind in ("timedelta64", "timedelta"):
         return np.asarray(pd.to_timedelta(values), "m8[us]")
     return as_text(values, exact_numbers=True)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise, starmap
 
+ENOUGH_EMPTY = 10  # cells, from which a column's emptiness can be learnt
+
 
 @dataclass(frozen=True)
 class Column:

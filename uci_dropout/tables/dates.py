@@ -29,18 +29,21 @@ DATE = "|".join(
         r"\d{1,4}(?:-\d\d?-|/\d\d?/|\. ?\d\d?\. ?|年\d\d?月)\d{1,4}(?:[T ,日].*)?",
         rf"{_YEAR}[-/]\d\d|\d\d?[-/]{_YEAR}|{_YEAR}[- ]?Q[1-4]|Q[1-4][- ]{_YEAR}",
         rf"(?:[a-z]+\.?,? )?(?:\d\d?\w*[-/. ]*)?{_NAME}[-/, ]*\d+(?:st|nd|rd|th)?(?:[-, ].*)?",
+        rf"{_YEAR}(?:[ -]{_NAME}|M\d\d|-?W\d\d|_\d\d_\d\d|{_MONTH}{_DAY}[T ]\d[\d:]+Z?)",
         rf"\d\d?\.? [^\d ]+ {_YEAR}",  # a month in another language, which is then refused
     ]
 )
 
 ISO = "ISO8601"
+PIVOT = 2050  # a year of two digits lies in the hundred before this one
 # The spellings that pandas does not infer: a year of two digits, no day, or a 12-hour clock.
 _DAYS = [
     *(mark.join(f"%{part}" for part in order) for mark in "/.-" for order in ("dmy", "mdy", "ymd")),
     *(mark.join(f"%{part}" for part in order) for mark in "/.-" for order in ("dmY", "mdY", "Ymd")),
     *(f"%d{mark}%{month}{mark}%{year}" for mark, month, year in product(" -/", "bB", "yY")),
     *(f"%{month} %d, %{year}" for month, year in product("bB", "yY")),
-    *(f"%{month}{mark}%{year}" for mark, month, year in product(" -", "bB", "yY")),
+    *(spelling for name in ("%b", "%B") for spelling in (f"{name} %Y", f"{name}-%Y", f"%Y {name}")),
+    *("%b-%y", "%Y-%b", "%d%b%y", "%YM%m", "%Y_%m_%d", "%G-W%V-%u"),
     *(spelling for mark in "/.-" for spelling in (f"%m{mark}%Y", f"%Y{mark}%m")),
     "%Y年%m月%d日",
 ]
@@ -51,6 +54,7 @@ _TIDYING = {  # what varies within one spelling, or has no format code
     r"\bsept\b": "Sep",
     r"([a-z])\.": r"\1",
     r"(\d)([ap]m)$": r"\1 \2",
+    r"^(\d{4})-?W(\d\d)$": r"\1-W\2-1",
     r"^Q(\d)[- ](\d{4})$": r"\2Q\1",
     **{rf"[- ]?Q{quarter + 1}$": f"-{3 * quarter + 1:02}" for quarter in range(4)},
 }
@@ -85,6 +89,15 @@ def read_dates(sheet: Sheet, name: str, learnt_order: str | None = None, hint: s
             name, wrong[rows], f"{problem}. Correct it, or write dates as YYYY-MM-DD{hint}"
         )
         return Dates(np.full(len(rows), np.nan))
+    if learnt_order and not given and {*map(_order, possible)}.isdisjoint({learnt_order, None}):
+        remedy = sheet.advice(
+            f"give --date-order {_order(possible[0])}", "convert the column to dates"
+        )
+        others = formats_of(words, learnt_order)
+        wrong = np.isnan(_parse(words, others[0])) & is_known if others else is_known
+        sheet.refuse(
+            name, wrong[rows], f"is not {learnt_order} as in training. Correct it, or {remedy}"
+        )
     if len(possible) > 1:
         orders = [*_proven_orders(sheet), learnt_order]
         possible = [each for order in orders for each in possible if _order(each) == order][
@@ -96,6 +109,11 @@ def read_dates(sheet: Sheet, name: str, learnt_order: str | None = None, hint: s
     for other in others:
         differs = (readings[first] != readings[other]) & is_known
         sheet.refuse(name, differs[rows], f"could be one of several days. {advice}")
+    if "%y" in first and np.nanmax(readings[first]) - np.nanmin(readings[first]) > 90 * 365:
+        is_latest = readings[first] == np.nanmax(readings[first])
+        sheet.refuse(
+            name, is_latest[rows], "could be in either century. Write years with four digits"
+        )
     return Dates(readings[first][rows], _order(first), "" if first == ISO else f"as {first}")
 
 
@@ -113,6 +131,9 @@ def read_times(sheet: Sheet, name: str, hint: str = "") -> Dates:
     if has_half.any():
         clocks = pc.replace_substring_regex(words, r"(?i)^(\d+:\d\d)( .m)$", r"\1:00\2")
         days = np.where(has_half, _parse(clocks, "%I:%M:%S %p") % 1, days)
+    if matches(words, r"\d+:\d\d:.*").any():
+        is_short = matches(words, r"\d+:\d\d")[rows]
+        sheet.refuse(name, is_short, f"could be hours or minutes. Write it as the others are{hint}")
     wrong = (np.isnan(days) | ~matches(words, TIME)) & np.asarray(words.is_valid())
     sheet.refuse(name, wrong[rows], f"is not a time. Correct or empty it{hint}")
     return Dates(days[rows])
@@ -181,7 +202,13 @@ def _tidied(words: pa.Array) -> pa.Array:
 def _parse(words: pa.Array, spelling: str) -> np.ndarray:
     text = words.to_numpy(zero_copy_only=False)
     times = pd.to_datetime(text, format=spelling, errors="coerce", utc=True)
-    return _days(np.asarray(times.tz_localize(None), "M8[us]"))
+    if "%y" in spelling:
+        times = times.where(times.year < PIVOT, times - pd.DateOffset(years=100))
+    days = _days(np.asarray(times.tz_localize(None), "M8[us]"))
+    day_alone = re.sub(",? %[HI].*", "", spelling)  # a spreadsheet leaves midnight out
+    if day_alone != spelling and np.isnan(days).any():
+        return np.where(np.isnan(days), _parse(words, day_alone), days)
+    return days
 
 
 def _days(times: np.ndarray) -> np.ndarray:

@@ -91,11 +91,11 @@ def _find_header(
             is_table = agree and len(titles) > 1
             merit = named if agree or sep != WHITESPACE else 0, is_table, is_full, sep != WHITESPACE
             if merit > best.merit:
+                while len(titles) > min(map(len, rows), default=1) and not titles[-1].strip():
+                    titles.pop()
                 best = _Header(merit, line, length, sep, titles)
         if best.merit[0] == len(set(needed)) and all(best.merit[1:3]):
             break
-    while best.titles and not best.titles[-1].strip():
-        best.titles.pop()
     return best
 
 
@@ -109,7 +109,8 @@ def _plainly(text: str, sep: str) -> str:
     if sep == WHITESPACE:
         split = re.compile(r'(?:"[^"]*"|\S)+').findall if '"' in text else str.split
         return "\n".join(" ".join(split(line)) for line in text.split("\n"))
-    return re.sub(f'(?m)(^|{re.escape(sep)}) +"', r'\1"', text) if ' "' in text else text
+    quoted_cell = f'(?m)(^|{re.escape(sep)}) *("[^"]*(?:""[^"]*)*"?)'
+    return re.sub(quoted_cell, r"\1\2", text) if ' "' in text else text
 
 
 def _read_rows(
@@ -164,7 +165,8 @@ def _is_padded_row(source: str, number: int, fields: list[str], width: int, is_b
     filled = [field for field in fields if field.strip()]
     if len(fields) > width and not any(map(str.strip, fields[width:])):
         return True
-    if is_below and len(fields) == 1 and re.match(r"\W*[^\W\d]\S*\s.*\w", fields[0]):
+    is_prose = r".*[^\W\d]{2}" if len(fields) == 1 else r"\W*[^\W\d][^:]*: |\*"
+    if is_below and fields and re.match(is_prose, fields[0]):
         log.info("%s: row %d is a note below the table.", source, number)
     elif filled:
         raise InputError(
@@ -179,6 +181,6 @@ def _refuse_stray_quotes(sheet: Sheet, sep: str, width: int) -> None:
     for cells in sheet.columns.values():
         if pc.any(pc.match_substring(cells, "\n")).as_py():
             ends, seps = (np.asarray(pc.count_substring(cells, each)) for each in ("\n", sep))
-            if (holds_rows := (ends * (width - 1) > 0) & (ends * (width - 1) <= seps)).any():
+            if (holds_rows := (ends * (width - 1) > 0) & (ends * (width - 1) == seps)).any():
                 place = f"{sheet.source}, row {sheet.rows[holds_rows.argmax()]}"
                 raise InputError(f"{place}: a stray quote makes one cell of several rows")

@@ -13,10 +13,10 @@ import pyarrow as pa
 from uci_dropout.errors import InputError
 from uci_dropout.tables import dates
 from uci_dropout.tables.categories import category_numbers, count_categories
-from uci_dropout.tables.cells import is_mostly, is_text, matches, sample_of
-from uci_dropout.tables.column import Column
+from uci_dropout.tables.cells import MISSING_WORDS, is_mostly, is_text, matches, sample_of
+from uci_dropout.tables.column import ENOUGH_EMPTY, Column
 from uci_dropout.tables.encoding import read_quantity
-from uci_dropout.tables.numbers import AMOUNT, decimal_of, units_of
+from uci_dropout.tables.numbers import AMOUNT, decimal_of, is_currency, read_plain, units_of
 from uci_dropout.tables.sheet import Sheet, key
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,13 @@ MOST_CATEGORIES = 1000
 MOST_LEARNT_GROUPS = 50  # more than these only decide which rows are held out together
 MANY = 20  # distinct values
 ROW_NUMBER = r"index|idx|no\.|nr|#|row ?(?:names?|number)?|unnamed:? \d+"
-ID = r"(?:.*[ _.-])?(?:id|uuid|key)|subject|patient|participant|person|individual|specimen"
+_UNIT_OF_STUDY = "subject|subj|patient|participant|person|individual|specimen|user|customer|student"
+ID = (
+    r"(?:.*[ _.-])?(?:id|uuid|key)|id[ _.-].*|[psu]id"
+    rf"|(?:{_UNIT_OF_STUDY}|client|household|animal|respondent|employee|member|account|device)"
+    r"[ _.-]?(?:id|no\.?|nr|num|number|code|#)"
+    rf"|{_UNIT_OF_STUDY}"
+)
 
 
 class Meaning(NamedTuple):
@@ -64,7 +70,8 @@ def interpret(
 
 def _interpret(sheet: Sheet, name: str, is_declared: bool, is_group: bool) -> Column | str:
     """The column, or the reason to leave it out."""
-    is_labels = isinstance(getattr(sheet.columns[name], "dtype", None), pd.CategoricalDtype)
+    dtype = getattr(sheet.columns[name], "dtype", None)
+    is_labels = isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind != "M"
     kind = "category" if is_declared or is_group or is_labels else _kind(sheet, name)
     is_id = bool(re.fullmatch(ID, key(name)) or re.search(r"[a-z](Id|ID)$", name))
     if kind != "category":
@@ -72,7 +79,7 @@ def _interpret(sheet: Sheet, name: str, is_declared: bool, is_group: bool) -> Co
         if column is not None:
             return column
     counts = count_categories(sheet, name, is_declared or is_labels)
-    if len(counts) < 2:
+    if len(counts) < 2 and not (counts and len(sheet) - counts.total() >= ENOUGH_EMPTY):
         return "it is constant" if counts else "it is empty"
     if not (is_declared or is_group) and len(counts) > max(MANY // 2, 0.9 * counts.total()):
         return "it is an identifier, with other text in nearly every row"
@@ -91,29 +98,38 @@ def _kind(sheet: Sheet, name: str) -> str:
         if not could_be_days:
             return "number"
         cells = sheet.text(name)
+    first = cells.drop_null()[:1].to_pylist()
+    if read_plain(sheet, name) and not (first and re.fullmatch(dates.NUMBER_LIKE_DATE, first[0])):
+        return "number"  # the usual case, and quick
     sample = sample_of(cells)
     values = sample.unique()
     if len(values) > 1 and matches(values, dates.NUMBER_LIKE_DATE).all():
         return "date"
-    if matches(values, r"-?\d*[.,]?\d+(?:e[-+]?\d+)?").all():  # the usual case, and quick
+    if not len(values):
         return "number"
     if is_mostly(sample, dates.TIME):
         return "time"
     # A few codes such as 1.2.3 or 3A are labels. Many are meant as dates or measurements.
     if is_mostly(sample, dates.DATE) and (len(values) > MANY or dates.formats_of(values)):
         return "date"
-    if is_mostly(sample, f"{AMOUNT}|[-+]?inf") and _share_a_unit(values):
+    if is_mostly(sample, f"'?{AMOUNT}|.*\\d[.,]-+|[-+]?inf") and _share_a_unit(values, cells):
         return "number"
     return "category"
 
 
-def _share_a_unit(values: pa.Array) -> bool:
-    """Or have few enough that the odd ones are mistakes. Street addresses have hundreds."""
-    units = Counter(units_of(values))
+def _share_a_unit(values: pa.Array, cells: pa.Array) -> bool:
+    """Many values do if the odd units are few enough to be mistakes: addresses have hundreds.
+
+    A few values do only if all have the same one. Among 1 BHK and 2 BHK, Studio is a label too.
+    """
+    units = set(units_of(values))
     if len(values) > MANY:
         return len(units) <= 5
-    is_code = matches(values, r"\d+(?:[a-f]|st|nd|rd|th)|\d+\.\d\d?\.\d+").any()
-    return len(units.keys() - {""}) <= 1 and not is_code
+    if matches(values, r"\d+(?:[a-f]|st|nd|rd|th)|\d+\.\d\d?\.\d+").any():
+        return False
+    if all(is_currency(unit) or unit in ("", "%") for unit in units):
+        return True
+    return len(units) == 1 and not matches(cells.unique(), "|".join(MISSING_WORDS[:4])).any()
 
 
 def _as_quantity(sheet: Sheet, name: str, kind: str, is_id: bool) -> Column | str | None:
@@ -122,7 +138,8 @@ def _as_quantity(sheet: Sheet, name: str, kind: str, is_id: bool) -> Column | st
     hint = sheet.advice(flags, ", or make the column a category")
     values, column, remark = read_quantity(sheet, Column(name, kind), hint, is_learnt=False)
     known = values[~np.isnan(values)]
-    if not len(known) or np.ptp(known) == 0:
+    # A tick or nothing is as good as a yes or a no.
+    if not len(known) or (np.ptp(known) == 0 and len(values) - len(known) < ENOUGH_EMPTY):
         return "it is constant" if len(known) else "it is empty"
     if (
         (is_id or re.fullmatch(ROW_NUMBER, key(name)))

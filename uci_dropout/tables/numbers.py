@@ -23,7 +23,7 @@ _CURRENCY = (
     r"|ZAR|KRW|SGD|HKD|Rs\.?|Rp\.?|kr\.?|Fr\."
 )
 _LETTER = r"[^[:punct:][:digit:][:space:]\x{2212}\x{a0}\x{202f}]"  # \pL is slow to compile
-_UNIT = rf"[%$]|{_LETTER}(?:{_LETTER}|[/. ]){{0,19}}[23]?"
+_UNIT = rf"[%$]|/?{_LETTER}(?:{_LETTER}|[. ]|/\d*){{0,19}}[23]?"
 AMOUNT = (
     rf"(?P<bracket>\()?(?P<minus>{_MINUS})?\+?(?P<before>{_CURRENCY})?{_SPACE}*"
     rf"(?P<inner>{_MINUS}|\()?(?P<digits>[.,]?\d(?:(?:[.,]|{_GROUP_MARKS})?\d)*\.?)"
@@ -32,6 +32,11 @@ AMOUNT = (
 )
 # Such as 3.477 beside 950: either three and a half, or three and a half thousand.
 _EITHER = r"[-+]?(?:\d{1,3}|[1-9]\d{0,2}[.,]\d{3})"
+_HABITS = {
+    "(\\d)[.,][-\u2013]+$": r"\1",  # 500.- is a whole price
+    r"^(\p{Sc}) *-$": r"\10",  # and $ - is a spreadsheet's zero
+    "^'": "",
+}
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -46,7 +51,7 @@ def read_numbers(sheet: Sheet, name: str, learnt: Column | None = None, hint: st
     """Anything that is not a finite number is an error, which ends with `hint`."""
     cells = sheet.cells(name)
     if is_text(cells):
-        numbers = _read_plain(sheet, cells) or _read_amounts(sheet, name, learnt, hint)
+        numbers = read_plain(sheet, name) or _read_amounts(sheet, name, learnt, hint)
     else:
         if cells.dtype.kind != "f":
             sheet.refuse(name, ~np.isnat(cells), f"is not a number. Correct or empty it{hint}")
@@ -57,9 +62,19 @@ def read_numbers(sheet: Sheet, name: str, learnt: Column | None = None, hint: st
     return numbers
 
 
+def read_plain(sheet: Sheet, name: str) -> Numbers | None:
+    """The quick way, for text with only digits and one mark that must be the decimal."""
+    cells = sheet.cells(name)
+    if not is_text(cells):
+        return None
+    return sheet.once((read_plain, name), lambda: _read_plain(sheet, cells))
+
+
 def _read_plain(sheet: Sheet, text: pa.Array) -> Numbers | None:
-    """The quick way, for digits and one mark that can only be the decimal."""
-    has = [mark for mark in _OTHER_MARK if pc.any(pc.match_substring(text[:1000], mark)).as_py()]
+    first = list(filter(None, text[:20].to_pylist()))
+    has = [mark for mark in _OTHER_MARK if mark in "".join(first)]
+    if not has:
+        has = [mark for mark in _OTHER_MARK if pc.any(pc.match_substring(text, mark)).as_py()]
     mark = has[0] if has else "."
     given = sheet.layout and sheet.layout.decimal
     if len(has) > 1 or (has and given not in (None, mark)):
@@ -67,25 +82,22 @@ def _read_plain(sheet: Sheet, text: pa.Array) -> Numbers | None:
     if mark == "," and pc.any(pc.match_substring(text, ".")).as_py():
         return None
     values = _floats(pc.replace_substring(text, ",", ".") if mark == "," else text)
-    if values is None or not (has or _are_whole(text)):
+    if values is None:
         return None
     if not has:
         return Numbers(values)
-    if matches(sample_of(text), _EITHER).all():
+    might_be_either = (re.fullmatch(_EITHER, cell) or not re.search(r"\d", cell) for cell in first)
+    if all(might_be_either) and matches(sample_of(text), _EITHER).all():
         return None
     return Numbers(values, mark, remark="decimal commas" if mark == "," else "")
 
 
-def _are_whole(text: pa.Array) -> bool:
-    return not pc.any(pc.match_substring(text, ".")).as_py()
-
-
 def _floats(text: pa.Array) -> np.ndarray | None:
-    with suppress(pa.ArrowInvalid):
-        without_missing(text[:100]).cast(pa.float64())  # a cast that fails is slow
+    """A cast that fails is slow, so a few cells are tried first."""
+    for tidied in (lambda cells: cells, without_missing):
         with suppress(pa.ArrowInvalid):
-            return np.asarray(text.cast(pa.float64()))
-        return np.asarray(without_missing(text).cast(pa.float64()))
+            tidied(text[:50]).cast(pa.float64())
+            return np.asarray(tidied(text).cast(pa.float64()))
     return None
 
 
@@ -101,7 +113,8 @@ def _read_amounts(sheet: Sheet, name: str, learnt: Column | None, hint: str) -> 
     refuse(~(valid["."] | valid[","]), f"is not a number. Correct or empty it{hint}")
     units = np.array(units_of(words), object)
     unit = _commonest(units[rows])
-    is_bare_allowed = (units == "") & (unit != "%")
+    # 950 beside $3,477 is in dollars too. Beside 3.4K or 1 TB, it is in something else.
+    is_bare_allowed = (units == "") & (is_currency(unit) | matches(parts["digits"], "[0.,]+"))
     refuse(
         (units != unit) & ~is_bare_allowed, f"is not in {unit!r} like the others. Correct it{hint}"
     )
@@ -112,9 +125,7 @@ def _read_amounts(sheet: Sheet, name: str, learnt: Column | None, hint: str) -> 
     if not possible:
         mark = mark or max(valid, key=lambda each: valid[each][rows].sum())
     elif not mark and either.any():
-        mark = (
-            decimal_of(sheet) or (learnt and learnt.decimal) or _usual_mark(sheet, parts["digits"])
-        )
+        mark = _settled_mark(sheet, parts["digits"], unit, learnt)
         flags = "Give the decimal mark, as --decimal '.' or --decimal ','"
         advice = sheet.advice(flags, "Convert the column to numbers")
         refuse(either & (not mark), f"could have decimals or thousands. {advice}")
@@ -124,6 +135,7 @@ def _read_amounts(sheet: Sheet, name: str, learnt: Column | None, hint: str) -> 
     digits = pc.replace_substring_regex(parts["digits"], marks, "")
     remarks = ["decimal commas"] * (mark == "," and pc.any(pc.match_substring(digits, ",")).as_py())
     remarks += ["thousands marks"] * (digits != parts["digits"]) + [f"in {unit}"] * bool(unit)
+    remarks = remarks or ["three decimals"] * int(either.any())
     plain = pc.replace_substring(digits, ",", ".")
     plain = pc.binary_join_element_wise(plain, parts["exponent"], pa.scalar("", plain.type))
     is_negative = np.any(
@@ -135,6 +147,8 @@ def _read_amounts(sheet: Sheet, name: str, learnt: Column | None, hint: str) -> 
 
 def _parts(words: pa.Array) -> dict[str, pa.Array]:
     """Of each amount, by the names in AMOUNT. They are null where a word is none."""
+    for pattern, replacement in _HABITS.items():
+        words = pc.replace_substring_regex(words, pattern, replacement)
     found = pc.extract_regex(words, f"(?i)^{AMOUNT}$")
     return dict(zip((each.name for each in found.type), found.flatten(), strict=True))
 
@@ -175,19 +189,32 @@ def decimal_of(sheet: Sheet) -> str | None:
     return next(iter(marks)) if len(marks) == 1 else None
 
 
-def _usual_mark(sheet: Sheet, digits: pa.Array) -> str | None:
-    """A point, unless the file looks European or the column's whole numbers speak against it."""
-    has_hundreds = matches(digits, r"\d{3}").any()
+def _settled_mark(sheet: Sheet, digits: pa.Array, unit: str, learnt: Column | None) -> str | None:
+    """For a column whose one mark always has three digits after it. None if that stays open."""
+    shown = "," if matches(digits, ".*,.*").any() else "."
+    # Had the mark been the decimal, 950 or a price would hardly stand beside 3.470.
+    has_whole, has_zeros = (matches(digits, each).any() for each in (r"[1-9]\d*", r".*[.,]\d\d0"))
+    looks_grouped = (
+        matches(digits, r"\d{3}").any() or (has_whole and has_zeros) or is_currency(unit)
+    )
+    elsewhere = decimal_of(sheet) or (learnt.decimal if learnt else None)
+    if elsewhere:
+        is_contradicted = elsewhere == shown and looks_grouped
+        return None if is_contradicted and not (learnt and learnt.decimal == shown) else elsewhere
     if sheet.separator == ";":
         return None
-    if matches(digits, ".*,.*").any():
-        return "." if has_hundreds or sheet.separator == "," else None
-    return None if has_hundreds else "."
+    if shown == ",":
+        return "." if looks_grouped or sheet.separator == "," else None
+    return None if looks_grouped else "."
+
+
+def is_currency(unit: str) -> bool:
+    return bool(matches(pa.array([unit]), _CURRENCY)[0]) if unit else False
 
 
 def _require_same_unit(sheet: Sheet, name: str, numbers: Numbers, learnt: Column) -> None:
     is_known, units = ~np.isnan(numbers.values), {numbers.unit, learnt.unit}
-    if len(units) == 2 and ("" not in units or numbers.unit == "%"):
+    if len(units) == 2 and numbers.unit and (learnt.unit or not is_currency(numbers.unit)):
         was = f"in {learnt.unit!r}" if learnt.unit else "a plain number"
         sheet.refuse(name, is_known, f"is in {numbers.unit!r}, but in training it was {was}")
     sizes = np.abs(numbers.values[is_known])

@@ -116,9 +116,14 @@ def require_header(source: object, header: Sequence[str], needed: Sequence[str],
         raise InputError(
             f"{source} has {len(header):,} columns, over the limit of {MOST_COLUMNS:,}"
         )
-    keys = Counter(filter(None, map(key, header)))
     require_columns(source, header, needed, hint)
-    for name, count in keys.items():
+    titles = Counter(filter(None, map(str.strip, header)))
+    keys = Counter(map(key, titles))
+    # T and t may both be columns, unless it is left open which of them is needed.
+    for name, count in [
+        *titles.items(),
+        *((each, keys[key(each)]) for each in needed if each not in titles),
+    ]:
         if count > 1:
             raise InputError(f"{source} has {count} columns called {name!r}")
 

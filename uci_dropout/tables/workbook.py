@@ -61,6 +61,14 @@ def read_workbook(path: Path, layout: Layout, needed: Sequence[str]) -> Sheet:
         log.info("%s: the header is on row %d.", path, header + 1)
     body = pd.DataFrame(rows[header + 1 :], columns=range(len(titles)), dtype=object)
     body = body.mask(body == "").dropna(how="all")
+    if len(titles) > 1 and (gaps := np.flatnonzero(np.diff(body.index) > 1)).size:
+        below = body.iloc[gaps[-1] + 1 :]
+        if all(
+            len(cells := row.dropna()) == 1 and isinstance(cells.iloc[0], str)
+            for _, row in below.iterrows()
+        ):
+            log.info("%s: row %d starts a note below the table.", path, below.index[0] + header + 2)
+            body = body.drop(below.index)
     columns = titled(titles, [body[i] for i in body])
     return Sheet(str(path), columns, np.asarray(body.index) + header + 2, layout)
 

@@ -1,6 +1,5 @@
 """A torch module's loss on one batch after another, with all its weights in one flat vector."""
 
-import inspect
 from typing import Any
 
 import numpy as np
@@ -9,34 +8,14 @@ from torch import Tensor, nn
 
 from uci_dropout._base.seeds import Stream, generator
 from uci_dropout.engines.contract import Evaluation, Training
+from uci_dropout.engines.modules.passes import (
+    BATCH_NORMS,
+    first_pass,
+    generator_of,
+    shape_of,
+    trainable,
+)
 from uci_dropout.errors import InputError
-
-BATCH_STATISTICS = nn.modules.batchnorm._NormBase
-
-
-def trainable(module: nn.Module) -> list[nn.Parameter]:
-    return [parameter for parameter in module.parameters() if parameter.requires_grad]
-
-
-@torch.no_grad()
-def one_pass(name: str, module: nn.Module, x: Tensor) -> Any:
-    """Means or a distribution for each row, with dropout on and batch statistics frozen."""
-    for part in module.train().modules():
-        if isinstance(part, BATCH_STATISTICS):
-            part.eval()
-    output, rows = module(x), len(x)
-    if not isinstance(output, Tensor | torch.distributions.Distribution):
-        kind = type(output).__name__
-        raise InputError(f"{name}.forward must return means or a torch distribution, not a {kind}")
-    if (shape := _shape_of(output)) not in ((rows,), (rows, 1)):
-        raise InputError(f"{name}.forward returned shape {shape} for {rows} rows, not ({rows},)")
-    return output
-
-
-def _shape_of(output: Any) -> tuple[int, ...]:
-    return tuple(
-        output.shape if isinstance(output, Tensor) else output.batch_shape + output.event_shape
-    )
 
 
 class ModuleObjective:
@@ -44,25 +23,33 @@ class ModuleObjective:
 
     def __init__(self, name: str, module: Any, fit: Training, device: str) -> None:
         self._name, self._module, self._fit = name, module, fit
-        self._x, self._y = (torch.tensor(each, device=device) for each in (fit.x, fit.y[:, 0]))
-        self._random, self._generator = generator(fit.seed, Stream.BATCHES), _generator_of(device)
-        self._norms = [each for each in module.modules() if isinstance(each, BATCH_STATISTICS)]
-        self._loss = (
-            self._own_loss
-            if inspect.ismethod(getattr(module, "loss", None))
-            else self._default_loss
-        )
+        self._x, y = (torch.tensor(each, device=device) for each in (fit.x, fit.y))
+        # The targets come shaped like the output: (rows,) minus (rows, 1) would broadcast.
+        self._y = y.reshape(-1, *shape_of(first_pass(name, module, self._x[:3]))[1:])
+        self._norms = [each for each in module.train().modules() if isinstance(each, BATCH_NORMS)]
+        self._loss = self._own_loss if _has_own_loss(module) else self._default_loss
+        self._random, self._generator = generator(fit.seed, Stream.BATCHES), generator_of(device)
+        self._next_draws = self._generator.get_state()
         if not (parameters := trainable(module)):
             raise InputError(f"{name} has no parameter to train")
-        # The targets come shaped like the output: (rows,) minus (rows, 1) would broadcast.
-        self._y = self._y.reshape(-1, *_shape_of(one_pass(name, module, self._x[:3]))[1:])
         self.theta = nn.utils.parameters_to_vector(parameters).detach()
-        self._next_draws = self._generator.get_state()
         self.gradient = torch.zeros_like(self.theta)
         sizes = [parameter.numel() for parameter in parameters]
         pieces = zip(parameters, self.theta.split(sizes), self.gradient.split(sizes), strict=True)
-        for parameter, value, slope in pieces:
-            parameter.data, parameter.grad = value.view_as(parameter), slope.view_as(parameter)
+        self._views = [
+            (each, value.view_as(each), slope.view_as(each)) for each, value, slope in pieces
+        ]
+        self._tie()
+
+    def _tie(self) -> None:
+        """Again after each step, since a module may replace its `.data` or clear its `.grad`."""
+        for parameter, value, slope in self._views:
+            if parameter.data_ptr() != value.data_ptr():
+                parameter.data = value.copy_(parameter.data)
+            if parameter.grad is not slope:
+                parameter.grad = (
+                    slope.zero_() if parameter.grad is None else slope.copy_(parameter.grad)
+                )
 
     def start_step(self, step: int) -> None:
         if not (batch := step % self._fit.batches):  # shuffled once, so that a batch is a slice
@@ -78,6 +65,7 @@ class ModuleObjective:
         self.gradient.zero_()
         loss = self._loss(*self._batch, len(self._x))
         loss.backward()
+        self._tie()
         return loss.item()
 
     def evaluate(self, cloud: np.ndarray, with_gradients: bool) -> Evaluation:
@@ -92,6 +80,7 @@ class ModuleObjective:
             else:
                 with torch.no_grad():
                     losses[i] = self._loss(*self._batch, len(self._x)).item()
+                self._tie()
         self._next_draws = self._generator.get_state()
         self._generator.set_state(optimizers_draws)
         return losses, gradients if with_gradients else None
@@ -109,7 +98,7 @@ class ModuleObjective:
         return -output.log_prob(y).mean()
 
 
-def _generator_of(device: str) -> torch.Generator:
-    if device == "cpu":
-        return torch.default_generator
-    return torch.cuda.default_generators[torch.device(device).index or 0]
+def _has_own_loss(module: nn.Module) -> bool:
+    """A criterion that it only holds, such as `nn.MSELoss()`, is not one."""
+    loss = getattr(module, "loss", None)
+    return callable(loss) and not str(getattr(loss, "__module__", "")).startswith("torch.")

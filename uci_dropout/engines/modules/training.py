@@ -1,9 +1,7 @@
 """Builds a user's module and trains it with a rule, a plug-in optimizer or the swarm."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -12,64 +10,18 @@ import torch
 from torch import nn
 
 from uci_dropout._base.seeds import Seed, Stream, generator
-from uci_dropout._usercode.running import running
 from uci_dropout.engines.contract import Optimizer, Tick, TrainedWeights, Training
-from uci_dropout.engines.modules.objective import ModuleObjective, trainable
+from uci_dropout.engines.modules.objective import ModuleObjective
+from uci_dropout.engines.modules.passes import copy_of, running_module, trainable
 from uci_dropout.engines.stepwise.dispatch import train_externally
 from uci_dropout.engines.stepwise.loop import Parameters, run_steps
 from uci_dropout.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Builder:
-    """Makes the same module each time, so that only its numbers need to be kept."""
-
-    name: str
-    make: Callable[[], Any]
-    seed: Seed
-
-    @contextmanager
-    def built(self, device: str) -> Iterator[nn.Module]:
-        """The block counts as the user's code."""
-        gpus = [] if device == "cpu" else [torch.device(device)]
-        with running(self.name, self.seed), torch.random.fork_rng(gpus), _unvalidated():
-            for gpu in gpus:
-                torch.cuda.default_generators[gpu.index].manual_seed(torch.initial_seed())
-            if not isinstance(module := self.make(), nn.Module):
-                raise InputError(
-                    f"{self.name} must make a torch module, not {type(module).__name__}"
-                )
-            yield module.to(device)
-
-
-@contextmanager
-def _unvalidated() -> Iterator[None]:
-    """Or torch would raise at a NaN, where a fit that diverges should only lose the search."""
-    before = torch.distributions.Distribution._validate_args
-    torch.distributions.Distribution.set_default_validate_args(False)
-    try:
-        yield
-    finally:
-        torch.distributions.Distribution.set_default_validate_args(before)
-
-
-def state_of(module: nn.Module, theta: np.ndarray) -> np.ndarray:
-    """Each row of `theta`, followed by the buffers, such as batch statistics."""
-    buffers = [each.detach().cpu().numpy().ravel() for each in module.buffers()]
-    return np.array([np.concatenate([particle, *buffers]) for particle in np.atleast_2d(theta)])
-
-
-@torch.no_grad()
-def load_state(module: nn.Module, state: np.ndarray) -> None:
-    tensors = [*trainable(module), *module.buffers()]
-    pieces = torch.from_numpy(state).split([tensor.numel() for tensor in tensors])
-    for tensor, values in zip(tensors, pieces, strict=True):
-        tensor.copy_(values.view(tensor.shape))
-
-
-@dataclass(frozen=True, eq=False)
 class ModuleSpec(Training):
-    builder: Builder
+    name: str
+    build: Callable[[], Any]
     x: np.ndarray
     y: np.ndarray
     epochs: int
@@ -79,19 +31,24 @@ class ModuleSpec(Training):
     snapshots: tuple[int, ...] = ()
 
 
-def train(fit: ModuleSpec, device: str, tick: Tick) -> TrainedWeights:
-    """Its weights are rows for `load_state`."""
-    with fit.builder.built(device) as module, torch.enable_grad():
-        objective = ModuleObjective(fit.builder.name, module, fit, device)
-        parameters = _parameters(module, objective.theta)
+def train(fit: ModuleSpec, device: str, tick: Tick) -> tuple[TrainedWeights, list[nn.Module]]:
+    """Its trainable weights, and a copy of the module at each snapshot and then at the end."""
+    with running_module(fit.name, fit.seed, device), torch.enable_grad():
+        module = fit.build().to(device)
+        objective, copies = ModuleObjective(fit.name, module, fit, device), []
+
+        def finish(theta: np.ndarray) -> np.ndarray:
+            copies.append(copy_of(module))
+            return theta.copy()
+
+        parameters = _parameters(module, objective.theta)._replace(finish=finish)
         scales, layers = fit.optimizer.layer_lr_scale, parameters.layers[-1] + 1
         if scales and len(scales) != layers:
             raise InputError(
                 f"layer-lr-scale needs {layers} values, one for each part with weights"
             )
-        if fit.optimizer.is_rule:
-            return _apply_rule(fit, parameters, objective, tick)
-        return train_externally(fit, parameters, objective, tick)
+        loop = _apply_rule if fit.optimizer.is_rule else train_externally
+        return loop(fit, parameters, objective, tick), copies
 
 
 def _parameters(module: nn.Module, theta: torch.Tensor) -> Parameters:
@@ -105,7 +62,7 @@ def _parameters(module: nn.Module, theta: torch.Tensor) -> Parameters:
     def tensors(vector: np.ndarray) -> list[np.ndarray]:
         return list(map(np.reshape, np.split(vector, ends[:-1]), shapes))
 
-    return Parameters(theta.cpu().numpy().copy(), tensors, layers, partial(state_of, module))
+    return Parameters(theta.cpu().numpy().copy(), tensors, layers)
 
 
 def _apply_rule(

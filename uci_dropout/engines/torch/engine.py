@@ -11,7 +11,7 @@ from torch import Tensor
 
 from uci_dropout._base.arrays import Array
 from uci_dropout._base.seeds import Seed, Stream
-from uci_dropout._base.threads import single_threaded
+from uci_dropout._base.torch_settings import single_threaded
 from uci_dropout.engines.contract import Evaluation, FitSpec, Sampler, Tick, TrainedWeights, ignore
 from uci_dropout.engines.likelihoods import MixtureDensity
 from uci_dropout.engines.network import Network
