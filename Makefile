@@ -7,7 +7,7 @@ run: .venv/.installed
 	$(BIN)/python -m uci_dropout --dir boston --epochx 10 --hidden 1
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2
 
 # A quick subset, with each dependency but torch at the lowest version that pyproject.toml allows.
 test-oldest: .venv-oldest/.installed

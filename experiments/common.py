@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from torch.backends.cpu import get_cpu_capability
 
 from uci_dropout import cli
 from uci_dropout.engines.contract import FitSpec
@@ -64,9 +65,10 @@ def origin(*names: str, device: str = "cpu") -> str:
     """The command, the hardware, and the time that the named experiments took."""
     machines = {name: _machines(name) for name in names}
     machine = machines[names[0]][0] if names else describe_machine(device)
-    versions = [f"{each} {machine['versions'][each]}" for each in ("python", "numba", "torch")]
+    packages = ("uci_dropout", "python", "numba", "torch")
+    versions = [f"{each} {machine['versions'][each]}" for each in packages]
     script = " ".join([f"experiments/{Path(sys.argv[0]).name}", *sys.argv[1:]])
-    hardware = f"{machine['processor']} with {parallel.cores()} CPU cores"
+    hardware = f"{machine['processor']} with {parallel.cores()} {get_cpu_capability()} cores"
     text = f"Made by `python {script}` on {hardware} ({', '.join(versions)})."
     seconds = {name: sum(each["seconds"] for each in found) for name, found in machines.items()}
     times = ", ".join(f"{name} {total:.0f} s" for name, total in seconds.items())

@@ -19,22 +19,22 @@ PARTS = {
 }
 METHOD = (
     "Each figure is the best of a few runs, or one run if it takes over five seconds, on one core "
-    "unless it says otherwise. The peers are in `experiments/timings/peers.py`. JAX is tuned: it "
-    "draws masks from a counter hash, trains one network or twelve at once, whichever is faster, "
-    "and its compilation is not counted."
+    "unless it says otherwise. The peers are in `experiments/timings/peers.py`. Tuned JAX draws "
+    "masks from a counter hash, trains one network or twelve at once, whichever is faster, and its "
+    "compilation is not counted. Sections can come from different machines: compare within a row."
 )
 
 
 def main() -> None:
-    names, sys.argv[1:] = sys.argv[1:], []  # the page names the command that renews all of it
+    names, made = sys.argv[1:], origin()
     page = (RESULTS / "speed.md").read_text("utf-8").strip() if names else ""
     sections = {text.partition("\n")[0]: text for text in page.split("\n\n## ")[1:]}
     with clock.on_cores(1):
         for part in [PARTS[name] for name in names or PARTS]:
-            sections[part.__doc__] = "\n\n".join([part.__doc__, *part()])
+            sections[part.__doc__] = "\n\n".join([part.__doc__, made, *part()])
             print(sections[part.__doc__], end="\n\n", flush=True)
     ordered = [f"## {sections[part.__doc__]}" for part in PARTS.values()]
-    write("speed.md", "# Speed", f"{origin()} {METHOD}", *ordered)
+    write("speed.md", "# Speed", METHOD, *ordered)
 
 
 if __name__ == "__main__":

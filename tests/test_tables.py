@@ -406,3 +406,13 @@ def test_a_tab_with_only_a_chart_is_not_the_first_sheet():
     book = openpyxl.load_workbook("plain.xlsx")
     book.create_chartsheet("chart", 0).add_chart(openpyxl.chart.BarChart())
     np.testing.assert_array_equal(read(binary(book.save), "houses.xlsx").y, houses().price)
+
+
+def test_a_cell_merged_down_a_column_holds_for_each_of_its_rows():
+    frame = houses().sort_values("town", ignore_index=True)
+    frame.to_excel("plain.xlsx", index=False)
+    book = openpyxl.load_workbook("plain.xlsx")
+    for rows in frame.groupby("town").indices.values():
+        book.active.merge_cells(f"C{rows[0] + 2}:C{rows[-1] + 2}")
+    merged, plain = read(binary(book.save), "houses.xlsx"), read(text(frame))
+    np.testing.assert_array_equal(merged.x, plain.x)

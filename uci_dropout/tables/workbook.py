@@ -24,6 +24,8 @@ from uci_dropout.tables.sheet import (
 
 log = logging.getLogger(__name__)
 
+_Cell = tuple[int, int]  # row and column, from 0
+
 
 class _Found(NamedTuple):
     name: str
@@ -40,14 +42,17 @@ class _Found(NamedTuple):
 def read_workbook(path: Path, layout: Layout, needed: Sequence[str]) -> Sheet:
     """The first visible sheet that has the needed columns, unless `layout` names one."""
     book, found = CalamineWorkbook.from_path(path), []
+    tells_merges = path.suffix.lower() != ".ods"
     tabs = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
     names = [tab.name for tab in tabs if tab.visible == SheetVisibleEnum.Visible]
     if layout.sheet is not None:
         names = [_named(path, str(layout.sheet), [tab.name for tab in tabs])]
     for name in names or [tab.name for tab in tabs]:
-        cells = book.get_sheet_by_name(name)
+        cells = book.get_sheet_by_name(name, load_merged_cells=tells_merges)
         require_size(path, cells.height, cells.width)
         found.append(_find_header(name, cells.to_python(skip_empty_area=False), layout, needed))
+        if tells_merges:
+            _fill_merged_rows(found[-1], cells.merged_cell_ranges)
         if found[-1].rank == (len(set(map(key, needed))), True, True):
             break
     name, rows, header, _ = max(found, key=lambda each: each.rank)
@@ -88,6 +93,15 @@ def _find_header(name: str, rows: list[list], layout: Layout, needed: Sequence[s
     width = max((sum(map(bool, row)) for row in titles.values()), default=0)
     options = (_Found(name, rows, i, header_merit(titles[i], width, needed)) for i in filled)
     return max(options, key=lambda each: each.merit, default=_Found(name, [], 0, (0, False)))
+
+
+def _fill_merged_rows(found: _Found, merges: Sequence[tuple[_Cell, _Cell]]) -> None:
+    """A cell that is merged down a column is stored in its top row, and holds for them all."""
+    for (top, left), (bottom, right) in merges:
+        if left == right and top > found.header:
+            rows = found.rows[top : bottom + 1]
+            for row in rows:
+                row[left : left + 1] = rows[0][left : left + 1]
 
 
 def _titles(row: Sequence[object]) -> list[str]:
