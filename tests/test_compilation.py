@@ -10,6 +10,8 @@ import time
 import pytest
 from helpers import QUICK, TESTS, in_the_foreground, process
 
+from uci_dropout.engines.cpu.jit import LANES
+
 AVX2 = "+avx,+avx2,+fma,+sse4.2,+bmi2"
 
 MASKS = """
@@ -37,6 +39,8 @@ def python(*words, **environment):
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="x86 targets")
 @pytest.mark.parametrize(("name", "features", "lanes"), [("haswell", AVX2, 8), ("generic", "", 4)])
 def test_the_kernel_is_right_on_narrower_vectors(name, features, lanes):
+    if lanes >= LANES:
+        pytest.skip("this processor's own vectors are no wider")
     target = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
     script = "from uci_dropout.engines.cpu.jit import LANES; print(LANES)"
     assert python("-c", script, **target) == f"{lanes}\n"

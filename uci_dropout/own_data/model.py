@@ -73,6 +73,7 @@ class TableModel:
         training rows' range, none lies further than half of it beyond them.
         """
         low, high = self.target_range
+        narrowest = self.networks.scale_floor / min(self.stretch, 1)  # no spikes once stretched
         for block in blocks:
             is_free, is_far = np.split(is_far, [len(block)])
             if block.weights is not None and 0 < high - low < math.inf:
@@ -82,8 +83,8 @@ class TableModel:
                 )
                 means = block.means.clip(middle - extent, middle + extent)
                 means[is_free] = block.means[is_free]
-                widest = max(extent / 3, self.networks.scale_floor)
-                block = replace(block, means=means, scales=block.scales.clip(max=widest))
+                scales = block.scales.clip(narrowest, max(extent / 3, narrowest))
+                block = replace(block, means=means, scales=scales)
             yield block
 
     def _stretch(self, novelty: Novelty) -> np.ndarray:
