@@ -1,10 +1,21 @@
-"""Do AdamS, AdamUCB and AdamCB help once their eta is searched? Ten minutes on two cores."""
+"""Do AdamS, AdamUCB and AdamCB help once their eta is searched? Five minutes on two cores."""
 
-from common import RESULTS, SMALL, command, origin, write
+from common import RESULTS, command, origin, write
 
+SMALLEST = "boston,concrete,energy,yacht"
 FAMILY = ("adams", "adamucb", "adamcb")
 ETAS = "1e-5,1e-4,1e-3,1e-2,1e-1,1"
-SHARED = ("--dir", SMALL, "--search", "paper", "--lr", "0.001,0.01", "--samples", 1000, "--track")
+SHARED = (
+    "--dir",
+    SMALLEST,
+    "--search",
+    "paper",
+    "--lr",
+    "0.001,0.01",
+    "--samples",
+    1000,
+    "--track",
+)
 
 
 def main() -> None:
