@@ -110,6 +110,13 @@ def test_an_empty_cell_is_averaged_over_given_the_rest_of_its_row():
     np.testing.assert_allclose(model.predict(strong[7:8]), model.predict(strong)[7:8], atol=1e-5)
 
 
+def test_the_spread_of_an_empty_cell_does_not_shrink_with_the_noise():
+    """Dropout spreads the passes further than this little noise, so calibration narrows them."""
+    fitted = MCDropoutRegressor(dropout=0.2).fit(X, 2 * X[:, 0] + 0.01 * Y)
+    _, deviations = fitted.predict(np.c_[np.full(50, np.nan), NEW_X[:50, 1:]], return_std=True)
+    assert np.median(deviations) == pytest.approx(2, rel=0.15)
+
+
 @both
 def test_emptiness_that_training_saw_is_information(kind):
     def draw(rows, seed):

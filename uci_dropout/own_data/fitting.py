@@ -25,6 +25,7 @@ from uci_dropout.own_data.inputs import Inputs
 from uci_dropout.own_data.model import TableModel, Widening
 from uci_dropout.own_data.noise import (
     Noise,
+    attenuation,
     final_stretch,
     fit_emptiness,
     fit_noise,
@@ -64,16 +65,14 @@ def fit_table(
         (result,) = search(method, [training], workers)
         if not isinstance(result.model, Model):
             raise InputError("training diverged; try a lower lr")
-        noise, stretch, emptiness = _calibrate(result, training, inputs, workers.engines[0])
-        imputer = Imputer.of(inputs, training.x)
-        model = TableModel(inputs, noise.given_to(result.model), imputer, stretch, emptiness)
+        model = TableModel(inputs, result.model, Imputer.of(inputs, training.x))
+        model = replace(model, target_range=(float(examples.y.min()), float(examples.y.max())))
+        noise, model = _calibrate(model, result, training, workers.engines[0])
         validation = _ShiftValidation(
-            method, result, noise, stretch, examples, training.seed, workers
+            method, result, noise, model, examples, training.seed, workers
         )
         widenings = tuple(filter(None, map(validation.widening, to_validate)))
-    target_range = float(examples.y.min()), float(examples.y.max())
-    model = replace(model, widenings=widenings, bounds=limits, target_range=target_range)
-    return Fitted(model, result, workers.engines)
+    return Fitted(replace(model, widenings=widenings, bounds=limits), result, workers.engines)
 
 
 def bounds_for(examples: Examples, bounds: Any) -> Bounds:
@@ -117,31 +116,35 @@ def _prepare(
 
 
 def _calibrate(
-    result: SearchResult, training: TrainingSet, inputs: Inputs, engine: Engine
-) -> tuple[Noise, float, np.ndarray | None]:
-    """The noise, and the `stretch` and `emptiness` of the `TableModel`."""
+    model: TableModel, result: SearchResult, training: TrainingSet, engine: Engine
+) -> tuple[Noise, TableModel]:
     if result.held_out is None:  # the user has fixed the noise
-        return Noise(1.0, None), 1.0, None
-    assert isinstance(result.model, Model)
+        return Noise(1.0, None), model
     rows, share, held_out = result.held_out
     x, y, means = training.x[rows], training.y[rows], held_out.mean()
-    seen = np.concatenate([block.mean() for block in result.model.predict(x, engine)])
+    seen = np.concatenate([block.mean() for block in model.networks.predict(x, engine)])
     errors = np.abs(seen - y).mean(), np.abs(means - y).mean()
     overfit = 1 - (errors[0] / errors[1]) ** 2 if errors[0] < errors[1] else 0.0
     level, emptiness = 1.0, None
-    if marks := int(inputs.often_empty.sum()):  # they are the last inputs
+    if marks := int(model.inputs.often_empty.sum()):  # they are the last inputs
         level, emptiness = fit_emptiness(held_out, y, x[:, -marks:])
         y = means + (y - means) / (level * np.exp(x[:, -marks:] @ emptiness))
-    noise = fit_noise(held_out, y, result.model)
+    noise = fit_noise(held_out, y, model.networks)
     needed, units = needed_stretches(noise.applied_to(held_out), y), int(training.units.max()) + 1
-    return noise, level * final_stretch(needed, units, share, overfit), emptiness
+    return noise, replace(
+        model,
+        networks=noise.given_to(model.networks),
+        stretch=level * final_stretch(needed, units, share, overfit),
+        emptiness=emptiness,
+        attenuation=attenuation(held_out, training.y[rows]),
+    )
 
 
 class _ShiftValidation(NamedTuple):
     method: Method
     result: SearchResult
     noise: Noise
-    stretch: float
+    model: TableModel  # of all rows
     examples: Examples
     seed: Seed
     workers: Workers
@@ -160,8 +163,12 @@ class _ShiftValidation(NamedTuple):
             inputs, sets, trained, shift.folds, strict=True
         ):
             if networks:
-                imputer = Imputer.of(each, training.x)
-                model = TableModel(each, self.noise.given_to(networks), imputer, self.stretch)
-                model = replace(model, target_range=(y.min(), y.max()))
+                model = replace(
+                    self.model,
+                    inputs=each,
+                    networks=self.noise.given_to(networks),
+                    imputer=Imputer.of(each, training.x),
+                    emptiness=None,  # a fold may have other columns that are often empty
+                )
                 folds.append((Predictions(model, x[held], self.workers.engines, 1), y[held]))
         return shifts.widening(shift, folds) if folds else None

@@ -42,6 +42,7 @@ class TableModel:
     widenings: tuple[Widening, ...] = ()
     bounds: Bounds = UNBOUNDED
     target_range: Bounds = UNBOUNDED  # in training
+    attenuation: float = 1.0  # targets move this many times as far as their predictions do
 
     def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Adjusted]:
         samplings = _SAMPLINGS.setdefault(self.networks, {})
@@ -104,6 +105,8 @@ class TableModel:
         if not self.imputer or not (wanted := self.imputer.wanted(inputs, unseen)).any():
             return None
         moments, rows = np.full((2, len(inputs)), np.nan), np.flatnonzero(wanted.any(1))
+        # `stretch` comes later, and is about the noise: it must not shrink what the cell adds.
+        gain = max(self.attenuation / self.stretch, 1)
         at_once = max(1, CELLS_AT_ONCE // (DRAWS * inputs.shape[1]))
         for some in np.split(rows, range(at_once, len(rows), at_once)):
             completed = self.imputer.complete(inputs[some], wanted[some])
@@ -111,5 +114,6 @@ class TableModel:
             blocks = self._tamed(blocks, is_far[some].repeat(DRAWS))
             found = np.hstack([(block.mean(), block.std()) for block in blocks])
             means, deviations = found.reshape(2, -1, DRAWS)
-            moments[:, some] = means.mean(1), np.sqrt(means.var(1) + (deviations**2).mean(1))
+            variances = gain**2 * means.var(1) + (deviations**2).mean(1)
+            moments[:, some] = means.mean(1), np.sqrt(variances)
         return moments

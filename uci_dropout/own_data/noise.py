@@ -15,6 +15,7 @@ FREEDOMS = (math.inf, 12, 7, 4.5, 3, 2)  # of Student's t, from no heavy tails t
 STRATA = np.array([0, 0.3, 0.6, 0.8, 0.92, 0.98, 1])  # of the passes, each with one scale
 EMPTINESS_PRIOR = 0.5  # the deviation of the log of the stretch that an empty cell calls for
 SMALLEST_STRETCH = 0.1  # where nearly all targets are met exactly, as zeros can be
+LARGEST_ATTENUATION = 1.5  # beyond it, the predictions hardly vary and the slope is noise
 COVERAGE = 0.9  # of the interval that is calibrated
 # These two were set on other tables than those of results/coverage.md.
 SPENT_ROWS = 7  # choosing on the held-out rows flatters the winners, by this many rows' worth
@@ -91,6 +92,13 @@ def final_stretch(needed: np.ndarray, units: int, held_share: float, overfit: fl
     trust = len(needed) / (len(needed) + TRUSTED_ROWS)
     more_rows = math.sqrt(1 - held_share * overfit)
     return max(float(at_coverage), SMALLEST_STRETCH) ** trust * more_rows * (1 + SPENT_ROWS / units)
+
+
+def attenuation(held_out: Mixture, y: np.ndarray) -> float:
+    """The slope of targets on their predictions. Regularisation makes it more than 1."""
+    means = held_out.mean() - held_out.mean().mean()
+    slope = means @ (y - y.mean()) / (means @ means) if means.any() else 1
+    return float(np.clip(slope, 1, LARGEST_ATTENUATION))
 
 
 def student_scales(freedom: float, passes: int) -> np.ndarray:
