@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from common import markdown, origin, write
 from outside import SOURCES
-from sklearn.preprocessing import scale
 
 from uci_dropout import Dataset
 from uci_dropout.engines.contract import ignore
@@ -21,27 +20,14 @@ from uci_dropout.search.bayesopt import widest_among_equals
 from uci_dropout.search.selection import Winner, refit, search
 
 NAMES = ("auto", "meats", "sacramento", "quakes", "computers", "chicago", "diamonds", "noiseless")
-SPOILT = {"rare outliers": 0.015, "rarer outliers": 0.006, "rare outliers, few features": 0.015}
 MOST_ROWS, SPLITS = 400, 12  # luck matters where the validation rows are few
 TOLERANCES = (0, 0.5, 1, 1.5, 2)
 WORKERS = Workers((FusedEngine(),), cores())
 
 
-def spoilt(name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Noise that grows with the signal, as dropout's spread does, and a few gross errors."""
-    random = np.random.default_rng(list(SPOILT).index(name))
-    x = random.normal(size=(MOST_ROWS, 3)) @ random.normal(size=(3, 5 if "few" in name else 12))
-    x += 0.5 * random.normal(size=x.shape)
-    signal = np.exp(0.5 * scale(x[:, :4].sum(1)))
-    errors = 0.1 * signal * random.normal(size=MOST_ROWS)
-    return x, signal + errors + (random.random(MOST_ROWS) < SPOILT[name]) * random.normal(
-        0, 1.5, MOST_ROWS
-    )
-
-
 def replay(name: str) -> list[list[float]]:
     """For each split, the test log-likelihood under each tolerance."""
-    x, y = spoilt(name) if name in SPOILT else SOURCES[name]()
+    x, y = SOURCES[name]()
     rows = np.random.default_rng(0).permutation(len(y))[:MOST_ROWS]
     dataset = Dataset(name, x[rows, :20], y[rows], SPLITS)
     method = configure("dropout", None, {"search": "bayesopt"}).for_dataset(dataset)
@@ -62,8 +48,7 @@ def replay(name: str) -> list[list[float]]:
 
 
 def main() -> None:
-    names = *NAMES, *SPOILT
-    lls = pd.concat({name: pd.DataFrame(replay(name), columns=TOLERANCES) for name in names})
+    lls = pd.concat({name: pd.DataFrame(replay(name), columns=TOLERANCES) for name in NAMES})
     gains, regrets = lls.sub(lls[0], axis=0), lls.rsub(lls.max(axis=1), axis=0)
     rows = [
         [
@@ -82,7 +67,7 @@ def main() -> None:
         f"The change in test log-likelihood over {len(lls)} splits, from keeping the best trial to "
         "keeping the one with the most noise among those within so many standard errors of it. A "
         "split is ruined if another row of the table scores over 1 higher on it.",
-        markdown(["standard errors", "mean", "median", "ruined splits", *names], rows),
+        markdown(["standard errors", "mean", "median", "ruined splits", *NAMES], rows),
     )
 
 
