@@ -11,6 +11,7 @@ import pytest
 import torch
 from helpers import QUICK, TESTS
 
+from uci_dropout._base import source
 from uci_dropout._base.files import PACKAGE, SHIPPED
 from uci_dropout._usercode.digest import of_code
 
@@ -196,3 +197,10 @@ def test_each_format_opens_whole(command, number):
         command("compare", "first", "first", *old).out.split()
     )
     assert len(command("plot", "first", *old).out.split()) == 5
+
+
+def test_the_source_is_parsed_once_where_python_writes_no_bytecode(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "_CACHE", tmp_path / "__pycache__" / "source.json")
+    parsed = source._modules.__wrapped__()
+    monkeypatch.delattr(source, "of_text")
+    assert source._modules.__wrapped__() == parsed

@@ -94,8 +94,10 @@ def _modules() -> dict[str, _Module]:
         name.removesuffix(".__init__"): _Module(of_text(source), list(_imports(source)))
         for name, source in sources.items()
     }
-    with suppress(OSError), replacing(_CACHE) as file:
-        file.write(json.dumps({version: modules}).encode())
+    with suppress(OSError):
+        _CACHE.parent.mkdir(exist_ok=True)  # Python makes none under PYTHONDONTWRITEBYTECODE
+        with replacing(_CACHE) as file:
+            file.write(json.dumps({version: modules}).encode())
     return modules
 
 
