@@ -39,7 +39,8 @@ def synthetic_fit(
     random = np.random.default_rng(0)
     x = random.standard_normal((rows, sizes[0]), np.float32)
     y = np.abs(x[:, :1]) + x[:, -1:] + 0.1 * random.standard_normal((rows, sizes[-1]), np.float32)
-    return FitSpec(x, y, Network(sizes, dropout, dropout), 1e-6, epochs, batch_size, (0,))
+    network = Network(sizes, dropout, dropout)
+    return FitSpec(x, y, network, 1e-6, epochs=epochs, batch_size=batch_size, seed=(0,))
 
 
 def synthetic_table(rows: int, features: int) -> pd.DataFrame:

@@ -72,9 +72,8 @@ def make_fit(
     if scale_floor:
         more["likelihood"] = MixtureDensity(scale_floor, weigh_by_scale)
     y = np.abs(x[:, :1]) + 0.3 * random.standard_normal((rows, targets), np.float32)
-    return FitSpec(
-        x, y, Network(tuple(sizes), *rates, activation), 1e-3, epochs, batch_size, (seed,), **more
-    )
+    network = Network(tuple(sizes), *rates, activation)
+    return FitSpec(x, y, network, 1e-3, epochs=epochs, batch_size=batch_size, seed=(seed,), **more)
 
 
 def make_folder(path, rows=60, **files):

@@ -21,7 +21,8 @@ from uci_dropout.engines.cpu.gradient import draw, new_batches
 from uci_dropout.engines.cpu.layers import mask_stride
 from uci_dropout.engines.network import Network
 rows = np.zeros((128 + 23, 1), "f")  # the last batch is 24 rows in eights, and 32 in sixteens
-net, batches = new_batches(FitSpec(rows, rows, Network((1, 70, 1), 0.3, 0.3), 0, 2, 128, (0,)))
+fit = FitSpec(rows, rows, Network((1, 70, 1), 0.3, 0.3), 0, epochs=2, batch_size=128, seed=(0,))
+net, batches = new_batches(fit)
 for batch in (0, 1, 0):
     draw(net, batches, batch)
 print(net.masks.tolist(), mask_stride(23))

@@ -41,7 +41,7 @@ def gaussians(
     call: str, rows: int, means: Any, scales: Any, weights: Any = None
 ) -> Iterator[Mixture]:
     """`means` is rows x components. `scales` is one number, one for each row, or like `means`."""
-    means, scales = _matrix(call, "predictions", means, rows), _array(scales)
+    means, scales = _matrix(call, "predictions", means, rows), as_array(scales)
     if scales.shape == means.shape[1:] != (rows,):
         scales = scales[None]
     if (shape := scales.shape) not in (
@@ -77,7 +77,7 @@ def from_torch(
     _require_shape(call, "a distribution", shape[:1] if shape[1:] == (1,) else shape, (rows,))
 
     def joined(parts: Iterator[Any]) -> np.ndarray:
-        return np.hstack([_array(part).reshape(rows, -1) for part in parts])
+        return np.hstack([as_array(part).reshape(rows, -1) for part in parts])
 
     is_mixture = isinstance(first, MixtureSameFamily)
     normals = [_marginals(each.component_distribution) if is_mixture else each for each in passes]
@@ -97,14 +97,14 @@ def from_torch(
     def adapted(each: Any) -> Distribution:
         if not isinstance(each, StudentT):
             return FromTorch(each, offset, unit)
-        df, loc, scale = (_array(part).ravel() for part in (each.df, each.loc, each.scale))
+        df, loc, scale = (as_array(part).ravel() for part in (each.df, each.loc, each.scale))
         return FromScipy(_StudentT(stats.t, df, offset + unit * loc, unit * scale), rows)
 
     return iter([Pooled(list(map(adapted, passes))) if passes[1:] else adapted(first)])
 
 
 def _for_rows(weights: Any, rows: int) -> np.ndarray:
-    weights = _array(weights)
+    weights = as_array(weights)
     return np.broadcast_to(weights.reshape(-1, weights.shape[-1]), (rows, weights.shape[-1]))
 
 
@@ -131,20 +131,20 @@ class _StudentT:
 
 def _quantiles(call: str, answer: Quantiles, rows: int) -> Quantiles:
     levels = [require_level(f"each level of {call}", level) for level in np.ravel(answer.levels)]
-    values, means = _array(answer.values), answer.means
+    values, means = as_array(answer.values), answer.means
     _require_shape(call, "quantiles", values.shape, (rows, len(levels)))
     if means is not None:
-        _require_shape(call, "means", (means := _array(means).ravel()).shape, (rows,))
+        _require_shape(call, "means", (means := as_array(means).ravel()).shape, (rows,))
     # Quantiles that were fitted one by one can cross. In order they are no worse.
     return Quantiles(sorted(levels), np.sort(values), means)
 
 
-def _array(values: Any) -> np.ndarray:
+def as_array(values: Any) -> np.ndarray:
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values, float)
 
 
 def _matrix(call: str, what: str, values: Any, rows: int) -> np.ndarray:
-    values = _array(values)
+    values = as_array(values)
     if values.ndim != 2 or len(values) != rows or not values.size:
         raise InputError(f"{call} returned {what} of shape {values.shape}, not ({rows}, samples)")
     return values
@@ -154,7 +154,7 @@ def _weights(call: str, weights: Any, shape: tuple[int, ...]) -> np.ndarray | No
     """Summing to 1 along each row."""
     if weights is None:
         return None
-    weights = _array(weights)
+    weights = as_array(weights)
     if weights.shape not in (shape[1:], (1, shape[1])):
         _require_shape(call, "weights", weights.shape, shape)
     if (weights < 0).any() or (weights.sum(-1) == 0).any():

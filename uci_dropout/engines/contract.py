@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import pairwise, starmap
 from typing import Any, NamedTuple, Protocol
 
@@ -58,16 +58,18 @@ class Optimizer:
         return np.array([scales[layer] * lr if scales else lr for layer in layers], float)
 
 
+@dataclass(frozen=True, eq=False)
 class Training:
     """The steps of one fit, whatever is being fitted."""
 
-    x: np.ndarray
-    y: np.ndarray
+    x: np.ndarray  # rows x features, float32
+    y: np.ndarray  # rows x targets, float32
+    _: KW_ONLY
     epochs: int
     batch_size: int
     seed: Seed
-    optimizer: Optimizer
-    snapshots: tuple[int, ...]
+    optimizer: Optimizer = field(default_factory=Optimizer)
+    snapshots: tuple[int, ...] = ()  # the weights are kept after these numbers of steps, ascending
 
     @property
     def batch_sizes(self) -> np.ndarray:
@@ -94,17 +96,10 @@ class Training:
 class FitSpec(Training):
     """One network to train. Its loss is a mean over rows, plus `penalty` x sum(weights^2)."""
 
-    x: np.ndarray  # rows x features, float32
-    y: np.ndarray  # rows x targets, float32
     network: Network
     penalty: float
-    epochs: int
-    batch_size: int
-    seed: Seed
-    optimizer: Optimizer = field(default_factory=Optimizer)
     likelihood: Likelihood = field(default_factory=SquaredError)
     initial_weights: np.ndarray | None = None  # None: drawn from the seed
-    snapshots: tuple[int, ...] = ()  # the weights are kept after these numbers of steps, ascending
 
     def briefly(self) -> "FitSpec":
         """One step on two rows: enough to compile, or to try a user's optimizer."""

@@ -1,7 +1,6 @@
 """A user's estimator under the protocol: searched through `set_params`, and scored like ours."""
 
 import copy
-import inspect
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from uci_dropout._usercode.digest import names_used
 from uci_dropout._usercode.loading import named_arguments
 from uci_dropout._usercode.running import running
 from uci_dropout.distributions import Distribution, Draws, Quantiles, metrics
-from uci_dropout.distributions.adapters import as_blocks, gaussians
+from uci_dropout.distributions.adapters import as_array, as_blocks, gaussians
 from uci_dropout.engines.contract import Engine, Tick
 from uci_dropout.errors import InputError
 from uci_dropout.execution.jobs import CustomJob, FittedModel, Job
@@ -146,10 +145,8 @@ def _predict(name: str, estimator: Any, x: Any, rows: int) -> Iterator[Distribut
         raise InputError(f"{call} must return a pair: the predictions and their noise scale")
     if (shape := tuple(np.shape(answer[0]))) not in ((rows,), (rows, 1)):
         raise InputError(f"{call} returned predictions of shape {shape}, not ({rows},)")
-    means = answer[0].detach().cpu() if hasattr(answer[0], "detach") else answer[0]
-    return gaussians(call, rows, np.asarray(means).reshape(rows, 1), answer[1])
+    return gaussians(call, rows, as_array(answer[0]).reshape(rows, 1), answer[1])
 
 
 def _gives_deviations(estimator: Any) -> bool:
-    predict = getattr(estimator, "predict", None)
-    return bool(predict and "return_std" in inspect.signature(predict).parameters)
+    return "return_std" in named_arguments(getattr(estimator, "predict", None))

@@ -62,7 +62,14 @@ class TorchModule(OwnMethod, TrainedMethod):
         x, y, inputs, y_scaling = rows.standardised
         build, optimizer = partial(self.source, x.shape[1], **self.arguments), self.chosen_optimizer
         fit = ModuleSpec(
-            self.name, build, x, y, self.total_epochs, self.batch_size, seed, optimizer
+            x,
+            y,
+            self.name,
+            build,
+            epochs=self.total_epochs,
+            batch_size=self.batch_size,
+            seed=seed,
+            optimizer=optimizer,
         )
         assert isinstance(inputs, Scaling)
         return ModuleJob(fit, inputs, y_scaling, self.samples)

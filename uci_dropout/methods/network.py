@@ -42,10 +42,10 @@ class NetworkMethod(NetworkOptions, TrainedMethod):
             data.y,
             Network(sizes, *dropouts, self.activation),
             penalty,
-            self.total_epochs,
-            self.batch_size,
-            seed,
-            self.chosen_optimizer,
+            epochs=self.total_epochs,
+            batch_size=self.batch_size,
+            seed=seed,
+            optimizer=self.chosen_optimizer,
         )
         return NetworkJob(fit, data.inputs, data.y_scaling, noise, passes)
 

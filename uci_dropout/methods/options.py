@@ -12,7 +12,6 @@ from typing import Any, Literal
 from uci_dropout.errors import (
     InputError,
     as_list,
-    require_choice,
     require_fraction,
     require_whole,
 )
@@ -74,10 +73,6 @@ def option(
 
 def whole(least: int, most: int) -> Check:
     return partial(require_whole, least=least, most=most)
-
-
-def one_of(*choices: str) -> Check:
-    return partial(require_choice, choices=choices)
 
 
 def options_of(kind: Any) -> dict[str, Option]:

@@ -1,1 +1,1 @@
-"""TrainedWeights networks, and what they see of their inputs."""
+"""Trained networks, and what they see of their inputs."""

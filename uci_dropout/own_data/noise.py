@@ -9,6 +9,7 @@ import numpy as np
 from uci_dropout.distributions.contract import Distribution
 from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.models.model import Model
+from uci_dropout.own_data.predictions import central_levels
 from uci_dropout.search.calibration import calibrate, rescaled
 
 FREEDOMS = (math.inf, 12, 7, 4.5, 3, 2)  # of Student's t, from no heavy tails to very heavy ones
@@ -72,10 +73,7 @@ def fit_noise(held_out: Mixture, y: np.ndarray, networks: Model) -> Noise:
 
 def needed_stretches(predictions: Distribution, y: np.ndarray) -> np.ndarray:
     """For each row, the stretch about its mean at which its interval just holds its target."""
-    means, ends = (
-        predictions.mean(),
-        predictions.quantiles([(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]),
-    )
+    means, ends = predictions.mean(), predictions.quantiles(central_levels(COVERAGE))
     # A skewed prediction can have its mean at one end, or beyond.
     reach = np.maximum((ends - means[:, None]) * [-1, 1], np.diff(ends) / 10)
     return np.abs(y - means) / np.where(y < means, *reach.T)

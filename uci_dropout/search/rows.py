@@ -1,14 +1,15 @@
 """A training set, and the ways to hold some of its rows out."""
 
 import math
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise, starmap
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
+from uci_dropout._base.remembering import Remembering
 from uci_dropout._base.seeds import Seed, Stream, generator
 from uci_dropout.models.features import Scaling, View
 from uci_dropout.search.groups import units_of
@@ -17,23 +18,9 @@ FOLDS = 5
 ENOUGH_UNITS = 1000  # folds beyond those that hold out this many are not trained
 MOST_UNITS = 5000  # held out by one fold
 
-Derived = TypeVar("Derived")
-
 
 @dataclass(frozen=True, eq=False)
-class _Remembering:
-    _made: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
-
-    def once(self, key: Hashable, make: Callable[[], Derived]) -> Derived:
-        """What all candidates share is computed once, and engines then see that it is shared."""
-        if key not in self._made:
-            self._made[key] = make()
-        made: Derived = self._made[key]
-        return made
-
-
-@dataclass(frozen=True, eq=False)
-class TrainingSet(_Remembering):
+class TrainingSet(Remembering):
     """All that a method may see of a split."""
 
     x: np.ndarray
@@ -63,7 +50,7 @@ class Standardised(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Subset(_Remembering):
+class Subset(Remembering):
     """The rows of a training set that one model is fitted on, or validated on."""
 
     whole: TrainingSet

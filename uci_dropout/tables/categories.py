@@ -19,8 +19,7 @@ def read_labels(sheet: Sheet, name: str) -> tuple[list[str | None], np.ndarray]:
         words, rows = distinct(sheet.text(name))
         return [word and key(word) for word in words.to_pylist()], rows
 
-    labels: tuple[list[str | None], np.ndarray] = sheet.once((read_labels, name), read)
-    return labels
+    return sheet.once((read_labels, name), read)
 
 
 def count_categories(sheet: Sheet, name: str, is_declared: bool) -> Counter[str]:

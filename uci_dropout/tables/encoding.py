@@ -37,8 +37,7 @@ def read_quantity(sheet: Sheet, column: Column, hint: str = "", is_learnt: bool 
             return Quantity(values, replace(column, date_order=order), remark)
         return Quantity(read_times(sheet, column.name, hint).values, column, "")
 
-    quantity: Quantity = sheet.once((read_quantity, column.name), read)
-    return quantity
+    return sheet.once((read_quantity, column.name), read)
 
 
 def encode(sheet: Sheet, columns: Sequence[Column]) -> np.ndarray:

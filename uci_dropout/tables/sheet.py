@@ -2,8 +2,8 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from uci_dropout._base.remembering import Remembering
 from uci_dropout.errors import InputError, require_choice, require_whole
 from uci_dropout.tables.cells import Cells, as_text, typed
 
@@ -41,22 +42,16 @@ class Layout:
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class Sheet(Remembering):
     source: str  # the file, or what stands for a frame in messages
     # By title: a file's text as Arrow strings, stripped and null if blank, or typed values.
     columns: Mapping[str, pa.Array | pd.Series]
     rows: np.ndarray  # each row's number in the source
     layout: Layout | None = None  # None where the user has no flags to give
     separator: str | None = None
-    _made: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.rows)
-
-    def once(self, what: Hashable, make: Callable[[], Any]) -> Any:
-        if what not in self._made:
-            self._made[what] = make()
-        return self._made[what]
 
     def title(self, name: str) -> str:
         """As this table spells it."""

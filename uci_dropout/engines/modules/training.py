@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from uci_dropout._base.seeds import Seed, Stream, generator
-from uci_dropout.engines.contract import Optimizer, Tick, TrainedWeights, Training
+from uci_dropout._base.seeds import Stream, generator
+from uci_dropout.engines.contract import Tick, TrainedWeights, Training
 from uci_dropout.engines.modules.objective import ModuleObjective
 from uci_dropout.engines.modules.passes import copy_of, running_module, trainable
 from uci_dropout.engines.stepwise.dispatch import train_externally
@@ -22,13 +22,6 @@ from uci_dropout.errors import InputError
 class ModuleSpec(Training):
     name: str
     build: Callable[[], Any]
-    x: np.ndarray
-    y: np.ndarray
-    epochs: int
-    batch_size: int
-    seed: Seed
-    optimizer: Optimizer
-    snapshots: tuple[int, ...] = ()
 
 
 def train(fit: ModuleSpec, device: str, tick: Tick) -> tuple[TrainedWeights, list[nn.Module]]:
