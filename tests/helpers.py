@@ -14,7 +14,7 @@ import torch
 
 from uci_dropout._base.seeds import Stream, generator
 from uci_dropout.engines.contract import FitSpec
-from uci_dropout.engines.cpu.gradient import draw, new_batches
+from uci_dropout.engines.cpu.gradient import draw_batch, new_batches
 from uci_dropout.engines.cpu.layers import mask_stride
 from uci_dropout.engines.likelihoods import MixtureDensity
 from uci_dropout.engines.network import Network
@@ -100,7 +100,7 @@ def fused_steps(fit):
     noise = generator(fit.seed, Stream.NOISE).standard_normal((fit.steps, len(fit.network.shapes)))
     for step in range(fit.steps):
         batch = step % fit.batches
-        draw(net, batches, batch)
+        draw_batch(net, batches, batch)
         count, keep = fit.batch_sizes[batch], []
         for first, size in zip(net.first_blocks, fit.network.sizes[:-1], strict=False):
             bits = np.unpackbits(

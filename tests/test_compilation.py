@@ -17,14 +17,14 @@ AVX2 = "+avx,+avx2,+fma,+sse4.2,+bmi2"
 MASKS = """
 import numpy as np
 from uci_dropout.engines.contract import FitSpec
-from uci_dropout.engines.cpu.gradient import draw, new_batches
+from uci_dropout.engines.cpu.gradient import draw_batch, new_batches
 from uci_dropout.engines.cpu.layers import mask_stride
 from uci_dropout.engines.network import Network
 rows = np.zeros((128 + 23, 1), "f")  # the last batch is 24 rows in eights, and 32 in sixteens
 fit = FitSpec(rows, rows, Network((1, 70, 1), 0.3, 0.3), 0, epochs=2, batch_size=128, seed=(0,))
 net, batches = new_batches(fit)
 for batch in (0, 1, 0):
-    draw(net, batches, batch)
+    draw_batch(net, batches, batch)
 print(net.masks.tolist(), mask_stride(23))
 """
 
@@ -88,7 +88,7 @@ print(draw_keep(Network((1, 1, 1), 0, 0), 3, (0,))[0].sum())
 
 
 def test_each_processor_has_cache_files_of_its_own():
-    script = "from uci_dropout.engines.cpu.gradient import draw; print(draw.__qualname__)"
+    script = "from uci_dropout.engines.cpu.gradient import draw_batch as f; print(f.__qualname__)"
     assert python("-c", script) != python("-c", script, NUMBA_CPU_NAME="generic")
 
 

@@ -149,9 +149,11 @@ class History:
         self._began = time.perf_counter()
 
     def record(self, steps: range, losses: np.ndarray, weights: Callable[[], np.ndarray]) -> None:
-        epochs, batches = np.divmod(np.arange(steps.start, steps.stop), len(self._shares))
-        sums = np.bincount(epochs - epochs[0], losses * self._shares[batches])
-        self._totals[epochs[0] : epochs[-1] + 1] += sums
+        batches = len(self._shares)
+        epoch, earlier = divmod(steps.start, batches)
+        by_epoch = np.zeros((math.ceil((earlier + len(steps)) / batches), batches))
+        by_epoch.reshape(-1)[earlier:][: len(steps)] = losses
+        self._totals[epoch : epoch + len(by_epoch)] += np.einsum("eb,b->e", by_epoch, self._shares)
         self._steps = steps.stop
         if steps.stop in self._snapshot_steps:
             self._snapshots.append(

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from uci_dropout.engines.cpu.jit import inline
+from uci_dropout.engines.cpu.inlining import inline
 from uci_dropout.engines.cpu.tile_type import floor_log2, power_of_two
 
 LOG_2 = math.log(2)

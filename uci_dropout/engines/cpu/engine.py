@@ -9,7 +9,7 @@ from uci_dropout._base.seeds import Seed
 from uci_dropout.engines.contract import Evaluation, FitSpec, Sampler, Tick, TrainedWeights, ignore
 from uci_dropout.engines.cpu import training
 from uci_dropout.engines.cpu.forward import forward
-from uci_dropout.engines.cpu.gradient import draw, evaluate_cloud, new_batches
+from uci_dropout.engines.cpu.gradient import draw_batch, evaluate_cloud, new_batches
 from uci_dropout.engines.cpu.jit import compiling
 from uci_dropout.engines.cpu.sampling import FusedSampler
 from uci_dropout.engines.network import Network
@@ -54,7 +54,7 @@ class FusedObjective:
 
     def start_step(self, step: int) -> None:
         self._batch = step % self._batches_per_epoch
-        draw(self._net, self._batches, self._batch)
+        draw_batch(self._net, self._batches, self._batch)
 
     def evaluate(self, cloud: np.ndarray, with_gradients: bool) -> Evaluation:
         cloud = np.ascontiguousarray(cloud, np.float32)

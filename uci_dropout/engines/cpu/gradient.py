@@ -1,39 +1,39 @@
 """One batch: its rows and masks, then its loss and gradient."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from uci_dropout._base.seeds import Stream
 from uci_dropout.engines.contract import FitSpec
-from uci_dropout.engines.cpu.jit import LANES, inline, kernel
+from uci_dropout.engines.cpu import backpropagation, shallow
+from uci_dropout.engines.cpu.backpropagation import Backpropagation, new_backpropagation
+from uci_dropout.engines.cpu.inlining import by_class, inline
+from uci_dropout.engines.cpu.jit import LANES, kernel
 from uci_dropout.engines.cpu.layers import (
     CHUNK,
     NARROW,
-    add_gradient,
-    add_wide_gradient,
-    backward,
     mask_stride,
-    padded,
 )
-from uci_dropout.engines.cpu.losses import mixture_loss, squared_error
 from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, draw_masks, new_generator, shuffle_next
+from uci_dropout.engines.cpu.shallow import Shallow, is_shallow, new_shallow
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import collapse, first_lanes, load, store, zeros
 from uci_dropout.engines.cpu.workspace import (
-    RELU,
     Net,
     aligned,
-    layer_derivatives,
-    layer_inputs,
-    layer_matrix,
     new_net,
     new_table,
-    run_layers,
     take_rows,
 )
-from uci_dropout.engines.likelihoods import MixtureDensity
+
+_chunk_loss = by_class({Shallow: shallow.chunk_loss, Backpropagation: backpropagation.chunk_loss})
+_add_chunk_gradient = by_class(
+    {Shallow: shallow.add_chunk_gradient, Backpropagation: backpropagation.add_chunk_gradient}
+)
+_finish_gradient = by_class(
+    {Shallow: shallow.finish_gradient, Backpropagation: backpropagation.finish_gradient}
+)
 
 
 class Batches(NamedTuple):
@@ -41,10 +41,8 @@ class Batches(NamedTuple):
     order: np.ndarray  # this epoch's rows, then zeros for a padded batch to read
     size: int
     penalty: float
-    scale_floor: float  # NaN for squared error
-    weigh_by_scale: bool
     gradient: np.ndarray
-    by_row: np.ndarray  # room for a layer's slopes, transposed
+    algorithm: Shallow | Backpropagation  # kernels are compiled for the one that they meet
     shuffler: np.ndarray
     masker: np.ndarray
 
@@ -53,16 +51,13 @@ def new_batches(fit: FitSpec) -> tuple[Net, Batches]:
     table = new_table(fit.x, fit.y)
     size = min(fit.batch_size, len(table))
     net = new_net(fit.network, fit.starting_weights(), table.shape[1], mask_stride(size))
-    mixture = fit.likelihood if isinstance(fit.likelihood, MixtureDensity) else None
     return net, Batches(
         table=table,
         order=np.pad(np.arange(len(table), dtype=np.uint32), (0, NARROW)),
         size=size,
         penalty=float(fit.penalty),
-        scale_floor=float(mixture.floor) if mixture else math.nan,
-        weigh_by_scale=bool(mixture and mixture.weigh_by_scale),
         gradient=aligned(len(net.theta)),
-        by_row=aligned(min(size, CHUNK), padded(max(fit.network.sizes[1:]))),
+        algorithm=new_shallow(fit.network) if is_shallow(fit) else new_backpropagation(fit),
         shuffler=new_generator(fit.seed, Stream.BATCHES),
         masker=new_generator(fit.seed, Stream.MASKS),
     )
@@ -74,7 +69,7 @@ def _extent(batches: Batches, batch: int) -> tuple[int, int]:
     return first, min(batches.size, len(batches.table) - first)
 
 
-@kernel
+@inline
 def draw(net: Net, batches: Batches, batch: int) -> None:
     """Choose the rows and masks of an epoch's batch. Call it for each batch in turn."""
     first, rows = _extent(batches, batch)
@@ -98,41 +93,23 @@ def _start_with_penalty(net: Net, penalty: float, gradient: np.ndarray) -> float
     return penalty * collapse(squares)
 
 
-@kernel
+@inline
 def evaluate(net: Net, batches: Batches, batch: int, with_gradient: bool) -> float:
     """The loss on the batch that was last drawn. Its gradient goes to `batches.gradient`."""
     first, batch_rows = _extent(batches, batch)
-    layers = len(net.digits)
-    outputs, targets = layer_inputs(net, layers)[:-1], net.columns[net.sizes[0] :]
     loss = _start_with_penalty(net, batches.penalty, batches.gradient)
     for done in range(0, batch_rows, CHUNK):
         rows = min(CHUNK, batch_rows - done)
         take_rows(net, batches.table, batches.order[first + done :], rows)
-        run_layers(net, layers, padded(rows), mask_stride(batch_rows), done)
-        if math.isnan(batches.scale_floor):
-            loss += squared_error(outputs, targets, rows, 1 / (batch_rows * len(outputs)))
-        else:
-            floor, weighted = batches.scale_floor, batches.weigh_by_scale
-            loss += mixture_loss(outputs, targets, rows, 1 / batch_rows, floor, weighted)
+        loss += _chunk_loss(batches.algorithm, net, rows, batch_rows, done)
         if with_gradient:
-            _propagate_back(net, batches.gradient, batches.by_row, rows)
+            _add_chunk_gradient(batches.algorithm, net, batches.gradient, rows)
+    if with_gradient:
+        _finish_gradient(batches.algorithm, net, batches.gradient)
     return loss
 
 
-@inline
-def _propagate_back(net: Net, gradient: np.ndarray, by_row: np.ndarray, rows: int) -> None:
-    for layer in range(len(net.digits) - 1, -1, -1):
-        inputs, slopes = layer_inputs(net, layer), layer_inputs(net, layer + 1)
-        into = layer_matrix(net, gradient, layer)
-        if min(into.shape) > 4 * len(by_row):
-            add_wide_gradient(inputs, slopes, rows, into, by_row)
-        else:
-            add_gradient(len(inputs), into.shape[1], (inputs, slopes, padded(rows), into))
-        if layer > 0:
-            weights = layer_matrix(net, net.theta, layer)
-            derivatives = layer_derivatives(net, layer)
-            args = weights, slopes, net.activation == RELU, net.scales[layer], derivatives, inputs
-            backward(net.sizes[layer], padded(rows), args)
+draw_batch = kernel(draw)
 
 
 @kernel

@@ -11,7 +11,6 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
-from numba.extending import overload
 
 from uci_dropout._base import digests, source
 from uci_dropout.portable import Function
@@ -21,24 +20,14 @@ log = logging.getLogger(__name__)
 _TARGET = cpu_target.target_context.codegen().magic_tuple()
 _FEATURES = _TARGET[2].split(",")
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+HAS_MASK_REGISTERS = LANES == 16
 REGISTERS = 32 if LANES == 16 or "+neon" in _FEATURES else 16
 
 # Kernels never allocate, so they can do without reference counts and their atomic updates.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _VERSION = digests.of_bytes(
     part.encode() for part in (source.digest("engines.cpu.engine"), repr(_TARGET))
 )
-
-
-def inline(function: Function) -> Function:
-    """Let kernels call `function`, as part of their own code."""
-    overload(function, jit_options=_OPTIONS, strict=False)(lambda *args: function)
-    return function
-
-
-def view(function: Function) -> Any:
-    """`inline` for a function that returns part of an array, which needs numba's own inlining."""
-    return numba.njit(inline="always")(function)
 
 
 def kernel(function: Function, variant: str = "", **constants: object) -> Any:

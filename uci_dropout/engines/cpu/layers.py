@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from uci_dropout.engines.cpu.elementary import exp
-from uci_dropout.engines.cpu.jit import LANES, REGISTERS, inline
+from uci_dropout.engines.cpu.inlining import inline
+from uci_dropout.engines.cpu.jit import LANES, REGISTERS
 from uci_dropout.engines.cpu.tile_type import where
-from uci_dropout.engines.cpu.tiles import load, load_bits, pairs, row_sums, store
+from uci_dropout.engines.cpu.tiles import load, masked, pairs, row_sums, store
 from uci_dropout.engines.cpu.tiling import tiled
 
 NARROW = max(LANES, 8)  # a whole byte of mask; batches are padded to a multiple of this
@@ -43,8 +44,15 @@ def _accumulate(
 
 
 @inline
+def weighted_sums(zero: Any, weights: np.ndarray, unit: int, inputs: np.ndarray, row: int) -> Any:
+    fan_in = weights.shape[1] - 1
+    biases = where(zero < 1, load(weights, unit, fan_in, zero.rows, 1), zero)
+    return _accumulate(biases, weights, unit, inputs, row, fan_in)
+
+
+@inline
 def _drop(tile: Any, unit: int, row: int, keep: np.ndarray, scale: float) -> Any:
-    return where(load_bits(keep, unit, row >> 3, tile.rows, tile.columns), tile * scale, 0.0)
+    return masked(keep, unit, row >> 3, tile * scale)
 
 
 @tiled(STRIPS)
@@ -58,9 +66,7 @@ def drop_inputs(zero: Any, unit: int, row: int, args: Any) -> None:
 def forward(zero: Any, unit: int, row: int, args: Any) -> None:
     """One layer. A ReLU and the dropout that follows it are cheap enough to do on the way."""
     weights, inputs, is_relu, keep, scale, outputs = args
-    fan_in = weights.shape[1] - 1
-    total = where(zero < 1, load(weights, unit, fan_in, zero.rows, 1), zero)
-    total = _accumulate(total, weights, unit, inputs, row, fan_in)
+    total = weighted_sums(zero, weights, unit, inputs, row)
     if is_relu:
         total = _drop(max(total, 0.0), unit, row, keep, scale)
     store(outputs, unit, row, total)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from uci_dropout.engines.cpu.elementary import exp, log
-from uci_dropout.engines.cpu.jit import LANES, inline
+from uci_dropout.engines.cpu.inlining import inline
+from uci_dropout.engines.cpu.jit import LANES
 from uci_dropout.engines.cpu.layers import padded
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import collapse, first_lanes, load, store, zeros

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from uci_dropout._base.seeds import Seed, Stream
-from uci_dropout.engines.cpu.jit import inline, kernel
+from uci_dropout.engines.cpu.inlining import inline
+from uci_dropout.engines.cpu.jit import kernel
 from uci_dropout.engines.cpu.layers import NARROW, forward, padded
 from uci_dropout.engines.cpu.randomness import (
     BLOCK_BYTES,

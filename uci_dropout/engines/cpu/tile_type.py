@@ -138,6 +138,15 @@ def _integers(row: ir.Value, value: int) -> ir.Constant:
     return ir.Constant(ir.VectorType(ir.IntType(32), row.type.count), [value] * row.type.count)
 
 
+def _relu(builder: ir.IRBuilder, row: ir.Value) -> ir.Value:
+    """Compared as integers, which leaves the floating-point units to the multiplications."""
+    zero = _integers(row, 0)
+    bits = builder.bitcast(row, zero.type)
+    return builder.bitcast(
+        builder.select(builder.icmp_signed(">", bits, zero), bits, zero), row.type
+    )
+
+
 def _power_of_two(builder: ir.IRBuilder, row: ir.Value) -> ir.Value:
     """For whole numbers. Adding 1.5 * 2^23 leaves such a float's value in its lowest bits."""
     bias, magic = _integers(row, 127), ir.Constant(row.type, [1.5 * 2**23] * row.type.count)
@@ -161,7 +170,9 @@ def _compiled_only(name: str) -> Any:
     return function
 
 
-where, power_of_two, floor_log2 = map(_compiled_only, ("where", "power_of_two", "floor_log2"))
+where, relu, power_of_two, floor_log2 = map(
+    _compiled_only, ("where", "relu", "power_of_two", "floor_log2")
+)
 
 
 for _name in ("add", "sub", "mul"):
@@ -176,6 +187,7 @@ _elementwise(operator.lshift, 2, ir.IRBuilder.shl)
 _elementwise(operator.rshift, 2, ir.IRBuilder.lshr)
 _elementwise(operator.lt, 2, _less, types.bool_)
 _elementwise(operator.gt, 2, lambda builder, a, b: _less(builder, b, a), types.bool_)
+_elementwise(relu, 1, _relu)
 _elementwise(where, 3, ir.IRBuilder.select)
 _elementwise(math.sqrt, 1, _llvm("sqrt"))
 _elementwise(abs, 1, _llvm("fabs"))

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
+from uci_dropout.engines.cpu.jit import HAS_MASK_REGISTERS, LANES
 from uci_dropout.engines.cpu.tile_type import Tile, shuffle
 from uci_dropout.portable import Function
 
@@ -76,17 +77,75 @@ def store(typing: Any, matrix: Any, i: Any, j: Any, tile: Any) -> Typed:
 
 
 @operation
-def load_bits(typing: Any, matrix: Any, i: Any, byte: Any, rows: Any, columns: Any) -> Typed:
-    """A tile of booleans from a matrix of bytes."""
-    tile = Tile(types.bool_, rows.literal_value, columns.literal_value)
+def masked(typing: Any, matrix: Any, i: Any, byte: Any, tile: Any) -> Typed:
+    """`tile`, with zeros where the bits in a matrix of bytes are 0."""
 
     def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
-        bits = ir.IntType(tile.columns)
-        pointers = _row_pointers(context, builder, signature, args, tile.rows, bits)
-        words = [builder.load(pointer, align=1) for pointer in pointers]
-        return cgutils.pack_array(builder, [builder.bitcast(word, tile.row_type) for word in words])
+        word = ir.IntType(tile.columns if HAS_MASK_REGISTERS else 8)
+        pointers = _row_pointers(context, builder, signature, args, tile.rows, word)
+        rows = zip(cgutils.unpack_tuple(builder, args[3]), pointers, strict=True)
+        mask = _select_by_bits if HAS_MASK_REGISTERS else _and_with_table
+        return cgutils.pack_array(builder, [mask(builder, *each) for each in rows])
 
-    return tile(matrix, types.intp, types.intp, rows, columns), emit
+    return tile(matrix, types.intp, types.intp, tile), emit
+
+
+def _select_by_bits(builder: Builder, row: Value, word: Value) -> Value:
+    bits = builder.bitcast(
+        builder.load(word, align=1), ir.VectorType(ir.IntType(1), row.type.count)
+    )
+    return builder.select(bits, row, ir.Constant(row.type, None))
+
+
+def _and_with_table(builder: Builder, row: Value, first_byte: Value) -> Value:
+    """Each byte's eight lanes come from a table, since working them out takes four instructions."""
+    lanes, index = ir.VectorType(ir.IntType(32), 8), ir.IntType(64)
+    if (table := builder.module.globals.get("spread_bits")) is None:
+        entries = [ir.Constant(lanes, [-(n >> k & 1) for k in range(8)]) for n in range(256)]
+        table = ir.GlobalVariable(builder.module, ir.ArrayType(lanes, 256), "spread_bits")
+        table.initializer, table.global_constant = ir.Constant(table.value_type, entries), True
+        table.linkage = "linkonce_odr"
+    parts = []
+    for k in range(row.type.count // 8):
+        byte = builder.zext(builder.load(builder.gep(first_byte, [index(k)])), index)
+        parts.append(builder.load(builder.gep(table, [index(0), byte])))
+    mask = _join(builder, parts)
+    return builder.bitcast(builder.and_(builder.bitcast(row, mask.type), mask), row.type)
+
+
+@operation
+def store_nonzero(typing: Any, matrix: Any, i: Any, byte: Any, tile: Any) -> Typed:
+    """A bit for each lane of a tile that has no negative number."""
+
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> None:
+        width = max(LANES, 8)  # a register at a time, since joining them costs shuffles
+        word, zero = ir.IntType(width), ir.Constant(ir.VectorType(ir.IntType(32), width), None)
+        pointers = _row_pointers(context, builder, signature, args, tile.rows, word)
+        for row, pointer in zip(cgutils.unpack_tuple(builder, args[3]), pointers, strict=True):
+            for k in range(tile.columns // width):
+                part = shuffle(builder, row, row, range(k * width, (k + 1) * width))
+                bits = builder.icmp_signed(">", builder.bitcast(part, zero.type), zero)
+                builder.store(builder.bitcast(bits, word), builder.gep(pointer, [word(k)]), align=1)
+
+    return types.void(matrix, types.intp, types.intp, tile), emit
+
+
+@operation
+def load_indirect(typing: Any, vector: Any, places: Any, i: Any, j: Any, like: Any) -> Typed:
+    """Row k starts at `vector[2 * places[i + k, j]]`. Processors scale an index by 8 for free."""
+
+    def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
+        start = context.make_array(vector)(context, builder, args[0]).data
+        pairs_of_floats = builder.bitcast(start, ir.IntType(64).as_pointer())
+        rows, whole, byte = [], args[2].type, ir.IntType(8)
+        for k in range(like.rows):
+            row = builder.add(args[2], whole(k))
+            place = builder.load(_pointer(context, builder, places, args[1], row, args[3], byte))
+            pointer = builder.gep(pairs_of_floats, [builder.zext(place, whole)])
+            rows.append(builder.load(builder.bitcast(pointer, like.row_type.as_pointer()), align=4))
+        return cgutils.pack_array(builder, rows)
+
+    return like(vector, places, types.intp, types.intp, like), emit
 
 
 @operation

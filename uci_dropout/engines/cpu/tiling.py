@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from llvmlite.ir import FunctionType, IntType, Value, VoidType
 from llvmlite.ir import IRBuilder as Builder
-from llvmlite.ir import Value
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from uci_dropout.engines.cpu.jit import inline
+from uci_dropout.engines.cpu.inlining import inline
 from uci_dropout.engines.cpu.tile_type import Tile
 from uci_dropout.engines.cpu.tiles import Typed
 from uci_dropout.portable import Function
@@ -36,6 +36,7 @@ def tiled(shapes: Mapping[int, Sequence[int]]) -> Callable[[Function], Any]:
             }
 
             def emit(context: Any, builder: Builder, signature: Any, values: Any) -> None:
+                _align_stack(builder)
                 for width, column_range in _spans(builder, values[1], list(shapes)):
                     for height, row_range in _spans(builder, values[0], shapes[width]):
                         zero = context.get_constant_null(tiles[height, width])
@@ -51,6 +52,13 @@ def tiled(shapes: Mapping[int, Sequence[int]]) -> Callable[[Function], Any]:
         return cover
 
     return decorate
+
+
+def _align_stack(builder: Builder) -> None:
+    """Without an aligned variable, LLVM spills registers to places that straddle cache lines."""
+    variable = cgutils.alloca_once(builder, IntType(8))
+    variable.align = 64
+    builder.asm(FunctionType(VoidType(), [variable.type]), "", "r", [variable], side_effect=True)
 
 
 def _spans(builder: Builder, length: Value, sizes: Sequence[int]) -> list[tuple[int, Any]]:

@@ -12,7 +12,8 @@ from uci_dropout._base.seeds import Stream, generator
 from uci_dropout._usercode.digest import of_code
 from uci_dropout.engines.contract import FitSpec, History, Tick, TrainedWeights
 from uci_dropout.engines.cpu.gradient import Batches, draw, evaluate, new_batches
-from uci_dropout.engines.cpu.jit import LANES, inline, kernel
+from uci_dropout.engines.cpu.inlining import inline
+from uci_dropout.engines.cpu.jit import LANES, kernel
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import first_lanes, load, split_rows, store
 from uci_dropout.engines.cpu.workspace import Net, aligned
@@ -97,14 +98,19 @@ def _take_steps(
             later, scalars = coefficients(earlier, settings, lr, loss, z)
             start, stop = net.bounds[tensor], net.bounds[tensor + 1]
             for i in range(start & -LANES, stop, LANES):  # aligned, so the ends overhang
-                inside = first_lanes(stop - i, LANES) ^ first_lanes(start - i, LANES)
                 old = load(theta, 0, i, 1, LANES)
                 old_state = split_rows(load(state, 0, i, STATE, LANES))
                 slope = _flush(load(gradient, 0, i, 1, LANES), 1e-16)  # it may be squared
                 new, new_state = update(old, slope, old_state, scalars)
-                store(theta, 0, i, where(inside, _flush(new, 1e-18), old))
-                for slot in range(STATE):
-                    kept = where(inside, _flush(new_state[slot], 1e-34), old_state[slot])
-                    store(state, slot, i, kept)
+                if start <= i <= stop - LANES:
+                    store(theta, 0, i, _flush(new, 1e-18))
+                    for slot in range(STATE):
+                        store(state, slot, i, _flush(new_state[slot], 1e-34))
+                else:
+                    inside = first_lanes(stop - i, LANES) ^ first_lanes(start - i, LANES)
+                    store(theta, 0, i, where(inside, _flush(new, 1e-18), old))
+                    for slot in range(STATE):
+                        kept = where(inside, _flush(new_state[slot], 1e-34), old_state[slot])
+                        store(state, slot, i, kept)
     for slot in range(MEMORY):
         memory[slot] = later[slot]

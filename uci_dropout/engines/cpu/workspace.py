@@ -6,8 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from uci_dropout.engines.cpu.jit import inline, view
-from uci_dropout.engines.cpu.layers import CHUNK, NARROW, activate, drop_inputs, forward, padded
+from uci_dropout.engines.cpu.inlining import inline, view
+from uci_dropout.engines.cpu.layers import (
+    CHUNK,
+    NARROW,
+    activate,
+    drop_inputs,
+    forward,
+    mask_stride,
+    padded,
+)
 from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, WORDS, binary_digits
 from uci_dropout.engines.cpu.tiles import as_matrix, load_transposed, store
 from uci_dropout.engines.cpu.tiling import tiled
@@ -41,14 +49,14 @@ def aligned(*shape: int) -> np.ndarray:
     return memory[start : start + size].reshape(shape)
 
 
-def _in_fours(columns: int) -> int:
+def in_fours(columns: int) -> int:
     return math.ceil(columns / 4) * 4
 
 
 def new_table(*blocks: np.ndarray, rows: int = 0) -> np.ndarray:
     """The blocks side by side, padded to at least `rows` rows and to columns in fours."""
     stops = list(accumulate(block.shape[1] for block in blocks))
-    table = aligned(max(rows, len(blocks[0])), _in_fours(stops[-1]))
+    table = aligned(max(rows, len(blocks[0])), in_fours(stops[-1]))
     for block, stop in zip(blocks, stops, strict=True):
         table[: len(block), stop - block.shape[1] : stop] = block
     return table
@@ -73,7 +81,7 @@ def new_net(network: Network, weights: np.ndarray, columns: int, mask_bits: int)
         first_units=first_units,
         units=units,
         derivatives=aligned(*units.shape),
-        columns=aligned(_in_fours(columns), CHUNK),
+        columns=aligned(in_fours(columns), CHUNK),
         first_blocks=np.cumsum([0, *blocks]),
         masks=masks,
         mask_bytes=masks.view(np.uint8),
@@ -100,11 +108,12 @@ def layer_derivatives(net: Net, layer: int) -> np.ndarray:
 def layer_masks(net: Net, layer: int, rows: int, first_row: int) -> np.ndarray:
     """The masks of a batch of `rows` rows, from `first_row` on."""
     start = net.first_blocks[layer] * BLOCK_BYTES + (first_row >> 3)
-    return as_matrix(net.mask_bytes, start, net.sizes[layer], rows >> 3)
+    return as_matrix(net.mask_bytes, start, net.sizes[layer], mask_stride(rows) >> 3)
 
 
 @tiled({NARROW: [4]})
-def _gather(zero: Any, column: int, row: int, args: Any) -> None:
+def transpose(zero: Any, column: int, row: int, args: Any) -> None:
+    """`columns[:, i] = table[order[i]]`."""
     table, order, columns = args
     store(columns, column, row, load_transposed(table, order, row, column, zero.columns))
 
@@ -112,14 +121,23 @@ def _gather(zero: Any, column: int, row: int, args: Any) -> None:
 @inline
 def take_rows(net: Net, table: np.ndarray, order: np.ndarray, rows: int) -> None:
     """Make `table[order[:rows]]` the current chunk. `order` must reach to the padded length."""
-    _gather(table.shape[1], padded(rows), (table, order, net.columns))
+    transpose(
+        table.shape[1],
+        padded(rows),
+        (table, order, as_matrix(net.columns, 0, table.shape[1], CHUNK)),
+    )
+
+
+@inline
+def drop_features(net: Net, rows: int, mask_rows: int, first_row: int) -> None:
+    keep = layer_masks(net, 0, mask_rows, first_row)
+    drop_inputs(net.sizes[0], rows, (net.columns, keep, net.scales[0], layer_inputs(net, 0)))
 
 
 @inline
 def run_layers(net: Net, layers: int, rows: int, mask_rows: int, first_row: int) -> None:
     """Pass the current chunk, which starts at `first_row` of its batch, through `layers` layers."""
-    keep = layer_masks(net, 0, mask_rows, first_row)
-    drop_inputs(net.sizes[0], rows, (net.columns, keep, net.scales[0], layer_inputs(net, 0)))
+    drop_features(net, rows, mask_rows, first_row)
     for layer in range(layers):
         weights = layer_matrix(net, net.theta, layer).T
         inputs, outputs = layer_inputs(net, layer), layer_inputs(net, layer + 1)

@@ -1,0 +1,67 @@
+"""The gradient of any network, layer by layer from its outputs back to its features."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from uci_dropout.engines.contract import FitSpec
+from uci_dropout.engines.cpu.inlining import inline
+from uci_dropout.engines.cpu.layers import CHUNK, add_gradient, add_wide_gradient, backward, padded
+from uci_dropout.engines.cpu.losses import mixture_loss, squared_error
+from uci_dropout.engines.cpu.workspace import (
+    RELU,
+    Net,
+    aligned,
+    layer_derivatives,
+    layer_inputs,
+    layer_matrix,
+    run_layers,
+)
+from uci_dropout.engines.likelihoods import MixtureDensity
+
+
+class Backpropagation(NamedTuple):
+    scale_floor: float  # NaN for squared error
+    weigh_by_scale: bool
+    by_row: np.ndarray  # room for a layer's slopes, transposed
+
+
+def new_backpropagation(fit: FitSpec) -> Backpropagation:
+    mixture = fit.likelihood if isinstance(fit.likelihood, MixtureDensity) else None
+    return Backpropagation(
+        scale_floor=float(mixture.floor) if mixture else math.nan,
+        weigh_by_scale=bool(mixture and mixture.weigh_by_scale),
+        by_row=aligned(min(fit.batch_size, len(fit.x), CHUNK), padded(max(fit.network.sizes[1:]))),
+    )
+
+
+@inline
+def chunk_loss(own: Backpropagation, net: Net, rows: int, batch_rows: int, first_row: int) -> float:
+    layers = len(net.digits)
+    outputs, targets = layer_inputs(net, layers)[:-1], net.columns[net.sizes[0] :]
+    run_layers(net, layers, padded(rows), batch_rows, first_row)
+    if math.isnan(own.scale_floor):
+        return squared_error(outputs, targets, rows, 1 / (batch_rows * len(outputs)))
+    return mixture_loss(outputs, targets, rows, 1 / batch_rows, own.scale_floor, own.weigh_by_scale)
+
+
+@inline
+def add_chunk_gradient(own: Backpropagation, net: Net, gradient: np.ndarray, rows: int) -> None:
+    for layer in range(len(net.digits) - 1, -1, -1):
+        inputs, slopes = layer_inputs(net, layer), layer_inputs(net, layer + 1)
+        into = layer_matrix(net, gradient, layer)
+        if min(into.shape) > 4 * len(own.by_row):
+            add_wide_gradient(inputs, slopes, rows, into, own.by_row)
+        else:
+            add_gradient(len(inputs), into.shape[1], (inputs, slopes, padded(rows), into))
+        if layer > 0:
+            weights = layer_matrix(net, net.theta, layer)
+            derivatives = layer_derivatives(net, layer)
+            args = weights, slopes, net.activation == RELU, net.scales[layer], derivatives, inputs
+            backward(net.sizes[layer], padded(rows), args)
+
+
+@inline
+def finish_gradient(own: Backpropagation, net: Net, gradient: np.ndarray) -> None:
+    """Each chunk has added its part."""
