@@ -20,7 +20,7 @@ from uci_dropout.report.plots import draw
 from uci_dropout.report.result import load_results
 from uci_dropout.store import Run
 
-BRIEF = {"epochx": 2, "samples": 200, "members": 2}
+BRIEF = {"epochx": 2, "samples": 200, "members": 2, "epochs": 5, "trajectories": 20}
 PREDICTED = ("mean", "model_std", "noise_std", "quantiles", "loss")
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from uci_dropout.datasets import Dataset, load_datasets
 from uci_dropout.datasets.loading import LAYOUT, READING, Source
+from uci_dropout.datasets.splits import STANDARD
 from uci_dropout.errors import InputError, as_list, require_seed
 from uci_dropout.execution import progress
 from uci_dropout.methods import registry
@@ -79,12 +80,20 @@ def plan_runs(
             flags["layout"] = None if "target" in reading else _take(reading, LAYOUT)
         method = registry.configure(named, predictions, {**flags, **options})
         datasets = datasets or load_datasets(names, data_dir, **reading)
+        mark = _family_mark(datasets)
         if running.get("name") is None:  # two targets of one table are two experiments
-            parts = default_name(method, seeds), reading.get("target")
+            parts = default_name(method, seeds), reading.get("target"), mark
             running["name"] = "-".join(filter(None, parts))
         execution = Execution(**running)
         plans += make_plans(datasets, method, seeds, execution)
     return plans, execution
+
+
+def _family_mark(datasets: Sequence[Dataset]) -> str | None:
+    family, *others = dict.fromkeys(dataset.split_family for dataset in datasets)
+    if others:
+        raise InputError("these datasets have different split families; run each family by itself")
+    return None if family == STANDARD else family
 
 
 def _seeds(given: Any) -> list[int]:

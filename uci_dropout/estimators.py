@@ -29,6 +29,7 @@ from uci_dropout.methods.ensemble import Ensemble
 from uci_dropout.methods.method import Method
 from uci_dropout.methods.options import options_of
 from uci_dropout.methods.tuned import TunedDropout
+from uci_dropout.models.gaussian import GaussianModel
 from uci_dropout.own_data import model_file
 from uci_dropout.own_data.arrays import examples_from, features_from, targets_of
 from uci_dropout.own_data.fitting import Fitted, Resources, fit_table, given_bounds
@@ -277,6 +278,8 @@ class MCDropoutRegressor(_DistributionRegressor):
         """One over the noise's variance."""
         check_is_fitted(self)
         networks = self.model_.networks
+        if isinstance(networks, GaussianModel):
+            return float((networks.noise * networks.y_scaling.spread) ** -2)
         tails = 1 if networks.pass_noises is None else np.mean(networks.pass_noises**2)
         scale = self.model_.stretch * networks.members[0].noise * networks.y_scaling.spread
         return float(scale**-2 / tails)
@@ -322,7 +325,7 @@ class DropoutEnsembleRegressor(_DistributionRegressor):
 def load_model(path: str | os.PathLike[str]) -> MCDropoutRegressor | DropoutEnsembleRegressor:
     """The fitted estimator that `save` or the `fit` command wrote to `path`, in any release."""
     saved = model_file.load(Path(path))
-    is_ensemble = isinstance(saved.model.networks.likelihood, MixtureDensity)
+    is_ensemble = isinstance(getattr(saved.model.networks, "likelihood", None), MixtureDensity)
     kind = DropoutEnsembleRegressor if is_ensemble else MCDropoutRegressor
     estimator = kind(**json.loads(saved.parameters))
     estimator.model_, estimator.engines_ = saved.model, (FusedEngine(),)

@@ -22,6 +22,7 @@ import numpy as np
 from uci_dropout._base import digests
 from uci_dropout._base.files import replacing
 from uci_dropout._base.run_format_1 import describe_format_1
+from uci_dropout.datasets.splits import STANDARD
 from uci_dropout.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,10 @@ class Run:
             raise InputError(f"{folder} has format {version}; this version reads 1 to {FORMAT}")
         key = _read(folder / "run.json", "dataset", "settings", *["description"] * (version > 1))
         return cls(folder, key, key.pop("description") if version > 1 else describe_format_1(key))
+
+    @property
+    def split_family(self) -> str:
+        return str(self.key["dataset"].get("split_family", STANDARD))
 
     def create(self) -> None:
         _write(self.folder / "run.json", self.key | {"description": self.description})

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 
-def of_bytes(parts: Iterable[bytes]) -> str:
+def of_bytes(parts: Iterable[bytes | memoryview]) -> str:
     digest = hashlib.sha256()
     for part in parts:
         digest.update(len(part).to_bytes(8, "little"))
@@ -17,7 +17,10 @@ def of_bytes(parts: Iterable[bytes]) -> str:
 def of_arrays(arrays: Iterable[np.ndarray]) -> str:
     """Depends on shapes and values alone, not on data types or memory layout."""
     return of_bytes(
-        part
-        for array in arrays
-        for part in (str(array.shape).encode(), (array.astype("<f8") + 0.0).tobytes())  # no -0.0
+        part for array in arrays for part in (str(array.shape).encode(), _as_float64(array))
     )
+
+
+def _as_float64(array: np.ndarray) -> memoryview:
+    plain = np.add(array, 0.0, dtype="<f8", order="C")  # no -0.0
+    return plain.reshape(-1).view(np.uint8).data

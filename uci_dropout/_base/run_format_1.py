@@ -18,7 +18,7 @@ def describe_format_1(key: dict[str, Any]) -> dict[str, Any]:
     method, search = settings["method"], settings.get("search", "grid")
     description: dict[str, Any] = {
         "title": f"method {method}",
-        "published": "grid" if search == "grid" else "bayesopt",
+        "published": None,
         "note": None,
         "searched": [],
         "search": f"grid search on {_LAST_FIFTH}",
@@ -29,6 +29,7 @@ def describe_format_1(key: dict[str, Any]) -> dict[str, Any]:
         description["noise_fitted_on"] = _FOLDS if settings["calibrated"] else None
     elif method == "dropout":
         description["title"] = "MC dropout"
+        description["published"] = "grid" if search == "grid" else "bayesopt"
         own = [name for name in ("dropout", "tau") if _was_searched(settings[name])]
         optimizers = [name for name, values in settings["optimizer_args"].items() if values[1:]]
         description["searched"] = own + optimizers

@@ -30,6 +30,8 @@ class Stream(IntEnum):
     FOLDS = 7
     HOLDOUT = 8
     SHIFTS = 9
+    PARAMETER_NOISE = 10
+    RELAXATION = 11
 
 
 def words(seed: Seed, stream: Stream, count: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from uci_dropout.cli.values import OptionPairs, names, option_values, split_numb
 from uci_dropout.methods.options import NetworkOptions, SearchOptions, TrainingOptions, options_of
 
 FORMATS = ("text", "markdown", "latex", "csv", "json")
-METRICS = "all, or from rmse, ll, mae, crps, coverage50/90/95, width50/90/95 and calibration"
+METRICS = "all, or from rmse, ll, nll, mae, crps, coverage50/90/95, width50/90/95 and calibration"
 JOBS: dict[str, Any] = {"type": int, "metavar": "N", "help": "CPU workers (one for each core)"}
 
 
@@ -64,6 +64,8 @@ def add_benchmark(parser: argparse.ArgumentParser, *own: str) -> None:
     parser.set_defaults(takes_options=True)
     add_data_dir(parser)
     add_out(parser)
+    family = "standard (default), or gap: the middle third of each feature in turn"
+    parser.add_argument("--split-family", default=argparse.SUPPRESS, metavar="NAME", help=family)
     add_table(parser)
 
     add = _group(parser, "the method's options")

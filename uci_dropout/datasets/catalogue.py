@@ -1,12 +1,12 @@
-"""Facts about the nine datasets, as Gal & Ghahramani's reference code uses them."""
+"""Facts about the nine datasets and Year, as Gal & Ghahramani's reference code uses them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from uci_dropout.datasets.dataset import Dataset
-from uci_dropout.datasets.splits import digest_splits, make_splits
+from uci_dropout.datasets.splits import STANDARD, Split, make_splits
 
 
 class Recorded(NamedTuple):
@@ -22,18 +22,30 @@ class Entry:
     name: str
     folder: str
     shape: tuple[int, int]  # rows, features; the target is the next column
-    taus: tuple[float, ...]
+    taus: tuple[float, ...] | None
     recorded: Recorded
-    data_digest: str  # of the values, however a file spells them
-    sha256: str  # of the reference's data.txt
+    data_digest: str | None  # of the values, however a file spells them
+    sha256: str  # of the file
     units: int = 50
     base_epochs: int = 40
     splits: int = 20
+    file: str = "data.txt"
+    official_training_rows: int | None = None  # the first ones, if that is its one split
 
-    def dataset(self, x: np.ndarray, y: np.ndarray) -> Dataset:
-        return Dataset(
-            self.name, x, y, self.splits, self.taus, units=self.units, base_epochs=self.base_epochs
-        )
+    def dataset(self, x: np.ndarray, y: np.ndarray, split_family: str = STANDARD) -> Dataset:
+        splits = self._standard_splits() if split_family == STANDARD else None
+        settings: dict[str, Any] = {"units": self.units, "base_epochs": self.base_epochs}
+        return Dataset(self.name, x, y, splits, self.taus, **settings, split_family=split_family)
+
+    def _standard_splits(self) -> tuple[Split, ...]:
+        if self.official_training_rows:
+            return (Split(*np.split(np.arange(self.shape[0]), [self.official_training_rows])),)
+        return make_splits(self.shape[0], self.splits)
+
+    def has_the_rows_of(self, dataset: Dataset) -> bool:
+        if self.data_digest:
+            return self.data_digest == dataset.data_digest
+        return (self.name, self.shape) == (dataset.name, dataset.x.shape)
 
 
 _ENTRIES = (
@@ -123,18 +135,35 @@ _ENTRIES = (
     ),
 )
 CATALOGUE = {entry.name: entry for entry in _ENTRIES}
+YEAR = Entry(
+    name="year",
+    folder="YearPredictionMSD",
+    shape=(515_345, 90),
+    taus=None,
+    recorded=Recorded(dropout=0.05, lengthscale=1e-4, tau=0.0128363911266),
+    data_digest=None,  # only its file's is known
+    sha256="4b6f8e50235b359e01689ae7fb33ad0f89677e9a15f25f3d6259327a6bb927bb",
+    units=100,
+    splits=1,
+    file="YearPredictionMSD.txt",
+    official_training_rows=463_715,
+)
+
+
+def entries() -> tuple[Entry, ...]:
+    return (*_ENTRIES, YEAR)
 
 
 def find(name: str) -> Entry | None:
     """By short name or by the reference's folder name, in any letter case."""
-    found = (entry for entry in _ENTRIES if name.lower() in (entry.name, entry.folder.lower()))
+    found = (entry for entry in entries() if name.lower() in (entry.name, entry.folder.lower()))
     return next(found, None)
 
 
 def identify(dataset: Dataset) -> Entry | None:
     """The entry whose very rows and splits `dataset` has, whatever it is called."""
-    for entry in _ENTRIES:
-        if entry.data_digest == dataset.data_digest:
-            splits = make_splits(len(dataset.y), entry.splits)
-            return entry if digest_splits(splits) == dataset.split_digest else None
+    for entry in entries():
+        if entry.has_the_rows_of(dataset):
+            theirs = entry.dataset(dataset.x, dataset.y, dataset.split_family)
+            return entry if theirs.split_digest == dataset.split_digest else None
     return None

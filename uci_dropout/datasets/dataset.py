@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from uci_dropout._base import digests
-from uci_dropout.datasets.splits import FAMILIES, STANDARD, Split, digest_splits
+from uci_dropout.datasets.splits import FAMILIES, STANDARD, Split, digest_splits, make_splits
 from uci_dropout.errors import (
     LARGEST_VALUE,
     OUT_OF_RANGE,
@@ -21,7 +21,7 @@ from uci_dropout.errors import (
 )
 
 FEWEST_TRAINING_ROWS = 5
-GENERATED_SPLITS, MOST_SPLITS = 20, 1000
+MOST_SPLITS = 1000
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -33,12 +33,13 @@ class Dataset:
     name : what reports call it.
     x : rows x features. NaN is an empty cell, which counts as its column's training mean.
     y : each row's target.
-    splits : `Split`s, or (train, test) pairs of row numbers, or how many to generate.
+    splits : `Split`s, or (train, test) pairs of row numbers, or how many standard ones to
+        generate. By default, those of the family.
     taus : the dropout method's grid of noise precisions. None finds one in each split.
     dropouts : its grid of rates.
     units : in each hidden layer.
     base_epochs : what `epochx` multiplies.
-    split_family : which generates the splits.
+    split_family : "standard", 20 random 90/10 splits; or "gap", the middle third of each feature.
     """
 
     name: str
@@ -56,7 +57,7 @@ class Dataset:
         name: str,
         x: Any,
         y: Any,
-        splits: Sequence[Any] | int = GENERATED_SPLITS,
+        splits: Sequence[Any] | int | None = None,
         taus: Sequence[float] | None = None,
         dropouts: Sequence[float] = (0.005, 0.01, 0.05, 0.1),
         units: int = 50,
@@ -67,8 +68,12 @@ class Dataset:
             raise InputError(f"a dataset's name must be text, not {name!r}")
         x, y = _checked_rows(name, x, y)
         family = FAMILIES[require_choice("split family", split_family, FAMILIES)]
-        if isinstance(splits, int):
-            splits = family.make(x, require_whole("splits", splits, 1, MOST_SPLITS))
+        if splits is None:
+            splits = family.make(x)
+        elif isinstance(splits, int):
+            if split_family != STANDARD:
+                raise InputError(f"the features decide how many {split_family} splits there are")
+            splits = make_splits(len(y), require_whole("splits", splits, 1, MOST_SPLITS))
         pairs = [
             _checked_split(f"{name}: split {i}", each, len(y)) for i, each in enumerate(splits)
         ]
@@ -117,7 +122,7 @@ def _checked_rows(name: str, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"{name}: x must be rows x features, with one y for each row, {shapes}")
     for what, wrong in (
         ("the target", ~(np.abs(y) <= LARGEST_VALUE)),
-        ("a feature", (np.abs(x) > LARGEST_VALUE).any(1)),
+        ("a feature", ((x > LARGEST_VALUE) | (x < -LARGEST_VALUE)).any(1)),
     ):
         if wrong.any():
             raise InputError(f"{name}, row {wrong.argmax()}: {what} {OUT_OF_RANGE}")

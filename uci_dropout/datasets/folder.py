@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from uci_dropout.datasets.dataset import GENERATED_SPLITS, MOST_SPLITS, Dataset, row_numbers
+from uci_dropout.datasets.dataset import MOST_SPLITS, Dataset, row_numbers
 from uci_dropout.datasets.numbers import read_numbers, read_values
-from uci_dropout.datasets.splits import Split
+from uci_dropout.datasets.splits import STANDARD_SPLITS, Split
 from uci_dropout.errors import InputError, require_fraction, require_positive, require_whole
 
 INDEX_FILE = re.compile(r"index_(?:train|test)_(\d+)\.txt")
@@ -68,7 +68,7 @@ def _splits(data: Path, rows: int) -> tuple[Split, ...] | int:
     matches = (INDEX_FILE.fullmatch(path.name) for path in data.iterdir())
     indexed = max((int(match[1]) + 1 for match in matches if match), default=0)
     count_file = data / "n_splits.txt"
-    count = _count(count_file, MOST_SPLITS) if count_file.exists() else indexed or GENERATED_SPLITS
+    count = _count(count_file, MOST_SPLITS) if count_file.exists() else indexed or STANDARD_SPLITS
     if not indexed:
         return count
     return tuple(

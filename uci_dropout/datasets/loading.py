@@ -16,37 +16,47 @@ from uci_dropout.datasets.dataset import Dataset
 from uci_dropout.datasets.folder import read_folder
 from uci_dropout.datasets.numbers import read_numbers
 from uci_dropout.datasets.sources import fetch
+from uci_dropout.datasets.splits import FAMILIES, STANDARD
+from uci_dropout.datasets.year import read_year
 from uci_dropout.errors import InputError, require_choice
 
 log = logging.getLogger(__name__)
 
 Source = str | Path | Dataset
 LAYOUT = ("sep", "decimal", "date_order", "skip_rows", "encoding", "sheet")
-READING = ("target", "ignore", "categorical", *LAYOUT)
+READING = ("split_family", "target", "ignore", "categorical", *LAYOUT)
 
 
 def load_dataset(
-    name: Source, data_dir: str | Path | None = None, *, target: str | None = None, **reading: Any
+    name: Source,
+    data_dir: str | Path | None = None,
+    *,
+    split_family: str | None = None,
+    target: str | None = None,
+    **reading: Any,
 ) -> Dataset:
-    """One of the nine by name, a folder in the reference's layout, or a table with its `target`.
+    """The features `x`, the target `y`, and `splits`: (train, test) pairs of row numbers.
 
-    The result has the features `x`, the target `y`, and `splits`, a (train, test) pair of row
-    numbers for each split. `data_dir` names an offline copy of the reference's UCI_Datasets.
-    A table also takes `ignore`, `categorical`, `sep`, `decimal`, `date_order`, `skip_rows`,
-    `encoding` and `sheet`, which docs/own-data.md explains.
+    Parameters
+    ----------
+    name : one of the nine, "year", a folder in the reference's layout, a table, or a `Dataset`.
+    data_dir : an offline copy of the reference's UCI_Datasets.
+    split_family : "standard" or "gap". By default a folder or a `Dataset` keeps its own splits.
+    target : a table's column to predict.
+    reading : a table's `ignore`, `categorical`, `sep`, `decimal`, `date_order`, `skip_rows`,
+        `encoding` and `sheet`, which docs/own-data.md explains.
     """
+    family = STANDARD if split_family is None else split_family
+    require_choice("split family", family, FAMILIES)
     if isinstance(name, Dataset):
         if target is not None or reading:
             raise InputError(f"{name.name} is a Dataset already, so it takes no options of a table")
-        return _named_by_its_data(name)
+        return _named_by_its_data(_in_family(name, split_family))
     for option in reading:
         require_choice("option", option, READING)
     path = Path(name).expanduser()
     if target is not None:
-        from uci_dropout.tables.examples import read_examples  # needs pandas
-
-        x, y, *_ = read_examples(path, target, **reading)
-        return Dataset(_own_name(path.stem), x, y)
+        return _load_table(path, target, family, reading)
     entry = catalogue.find(name) if isinstance(name, str) else None
     if not entry and path.is_file():
         raise InputError(f"{path} is a file, so name the column to predict with --target")
@@ -55,11 +65,33 @@ def load_dataset(
     if entry:
         if (path / "data" / "data.txt").is_file():
             log.info("Using the standard %s. For the folder, write ./%s", entry.name, name)
-        return _load_entry(entry, data_dir)
+        read = read_year if entry is catalogue.YEAR else _read_entry
+        return entry.dataset(*read(entry, data_dir), family)
     if not (name and path.is_dir()):
-        names = ", ".join(catalogue.CATALOGUE)
+        names = ", ".join(each.name for each in catalogue.entries())
         raise InputError(f"'{name}' is not a folder, a file or one of the datasets: {names}, all")
-    return _named_by_its_data(read_folder(path))
+    return _named_by_its_data(_in_family(read_folder(path), split_family))
+
+
+def _in_family(dataset: Dataset, family: str | None) -> Dataset:
+    if family is None or family == dataset.split_family:
+        return dataset
+    if entry := catalogue.identify(dataset):
+        splits = entry.dataset(dataset.x, dataset.y, family).splits
+    else:
+        splits = FAMILIES[family].make(dataset.x)
+    return replace(dataset, splits=splits, split_family=family)
+
+
+def _load_table(path: Path, target: str, family: str, reading: dict[str, Any]) -> Dataset:
+    from uci_dropout.tables.examples import read_examples  # needs pandas
+
+    examples = read_examples(path, target, **reading)
+    numeric = examples.numeric_features()
+    if not (numeric.size or FAMILIES[family].is_random):
+        raise InputError(f"{family} splits need a column of numbers, and {path} has none")
+    splits = FAMILIES[family].make(numeric)
+    return Dataset(_own_name(path.stem), examples.x, examples.y, splits, split_family=family)
 
 
 def _named_by_its_data(dataset: Dataset) -> Dataset:
@@ -97,7 +129,9 @@ def _expand(names: Source | Sequence[Source]) -> list[Source]:
     return [each for name in names for each in (nine if name == "all" else [name])]
 
 
-def _load_entry(entry: catalogue.Entry, data_dir: str | Path | None) -> Dataset:
+def _read_entry(
+    entry: catalogue.Entry, data_dir: str | Path | None
+) -> tuple[np.ndarray, np.ndarray]:
     path = fetch(entry, data_dir)
     is_shipped = path.suffix == ".csv"
     table = np.loadtxt(path, delimiter=",", skiprows=1) if is_shipped else read_numbers(path)
@@ -108,4 +142,4 @@ def _load_entry(entry: catalogue.Entry, data_dir: str | Path | None) -> Dataset:
             f"{path} differs from the reference's {entry.name} in its values or their order; "
             "to use it anyway, give its folder to --dir"
         )
-    return entry.dataset(x, y)
+    return x, y

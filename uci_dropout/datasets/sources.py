@@ -34,7 +34,7 @@ def locate(entry: Entry, data_dir: str | Path | None) -> tuple[str, Path] | None
     places = {
         "offline copy": offline and offline / _relative(entry),
         "shipped": SHIPPED / f"{entry.name}.csv",
-        "downloaded": _cache() / _relative(entry),
+        "downloaded": cached_path(entry),
     }
     return next(((kind, path) for kind, path in places.items() if path and path.is_file()), None)
 
@@ -56,7 +56,7 @@ def _download(entry: Entry, url: str, announce: bool) -> Path:
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
-    target = _cache() / _relative(entry)
+    target = cached_path(entry)
     if announce:
         log.info("Downloading %s from %s", entry.name, url)
     try:
@@ -70,8 +70,9 @@ def _download(entry: Entry, url: str, announce: bool) -> Path:
 
 
 def _relative(entry: Entry) -> str:
-    return f"{entry.folder}/data/data.txt"
+    return f"{entry.folder}/data/{entry.file}"
 
 
-def _cache() -> Path:
-    return Path(os.environ.get("UCI_DROPOUT_CACHE") or platformdirs.user_cache_dir("uci_dropout"))
+def cached_path(entry: Entry) -> Path:
+    cache = os.environ.get("UCI_DROPOUT_CACHE") or platformdirs.user_cache_dir("uci_dropout")
+    return Path(cache) / _relative(entry)

@@ -35,6 +35,10 @@ def _average(values: np.ndarray, y: np.ndarray) -> float:
     return float(values.mean())
 
 
+def _median(values: np.ndarray, y: np.ndarray) -> float:
+    return float(np.median(values))
+
+
 def _coverage(percent: int, quantiles: np.ndarray, y: np.ndarray) -> float:
     lower, upper = quantiles[:, INTERVALS[percent]].T
     return (
@@ -59,6 +63,7 @@ def _calibration_error(cdf: np.ndarray, y: np.ndarray) -> float:
 METRICS = {
     "rmse": Metric("RMSE", "mean", _rmse),
     "ll": Metric("log-likelihood", "log_density", _average, np.negative),
+    "nll": Metric("NLL", "log_density", lambda densities, y: -float(densities.mean())),
     "mae": Metric("MAE", "mean", lambda mean, y: float(np.abs(mean - y).mean())),
     "crps": Metric("CRPS", "crps", _average),
     **{
@@ -74,6 +79,8 @@ TRACKED = ("rmse", "ll")  # during training
 _STORED = METRICS | {
     "one_pass_rmse": Metric("one pass's RMSE", "one_pass", _rmse),  # for the reference's files
     "pinball": Metric("pinball loss", "pinball", _average),  # for a search with nothing better
+    "rhat": Metric("R-hat", "rhat", _median),  # of Markov chains' predictions
+    "ess": Metric("effective samples", "ess", _median),
 }
 
 

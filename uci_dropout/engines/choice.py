@@ -78,6 +78,8 @@ def _obstacle_to_triton(fit: FitSpec) -> str | None:
         return "it needs one hidden layer of ReLUs and one output"
     if features > 32 or hidden[0] > 128:
         return "it holds at most 32 features and 128 units"
+    if fit.optimizer.rule.is_noisy:
+        return "it draws no noise for each parameter"
     if fit.snapshots:
         return "it takes no snapshots"
     if importlib.util.find_spec("triton") is None:

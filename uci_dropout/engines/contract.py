@@ -131,6 +131,7 @@ class TrainedWeights:
     weights: np.ndarray  # one vector, or a row for each particle of a swarm
     losses: np.ndarray  # each epoch's mean over rows, penalty included; NaN once training stopped
     snapshots: Sequence[Snapshot] = ()  # those that were reached
+    state: Sequence[np.ndarray] = ()  # a rule's at the end: each slot is laid out like the weights
 
     @property
     def diverged(self) -> bool:
@@ -160,9 +161,10 @@ class History:
                 Snapshot(steps.stop, time.perf_counter() - self._began, weights())
             )
 
-    def result(self, weights: np.ndarray) -> TrainedWeights:
+    def result(self, weights: np.ndarray, state: Sequence[np.ndarray] = ()) -> TrainedWeights:
         finished = np.arange(len(self._totals)) < self._steps // len(self._shares)
-        return TrainedWeights(weights, np.where(finished, self._totals, np.nan), self._snapshots)
+        losses = np.where(finished, self._totals, np.nan)
+        return TrainedWeights(weights, losses, self._snapshots, state)
 
 
 class Objective(Protocol):

@@ -84,17 +84,21 @@ class NetworkJob:
         )
         return Model(members, self.y_scaling, math.ceil(self.passes / len(cloud)), fit.likelihood)
 
+    def fitted(self, trained: TrainedWeights) -> FittedModel:
+        return fitted_model(trained, self.model)
+
     def run(self, engine: Engine, tick: Tick) -> FittedModel:
         return run_jobs([self], engine, tick)[0]
 
 
 @dataclass(frozen=True, eq=False)
 class CustomJob:
-    """Any other way to fit a model, in one step."""
+    """Any other way to fit a model."""
 
     task: Task[FittedModel]
     steps: int = 1
     work: float = 1e10
+    brief: Task[FittedModel] | None = None  # just enough of it to compile its kernels
 
     def run(self, engine: Engine, tick: Tick) -> FittedModel:
         return self.task(engine, tick)
@@ -108,9 +112,7 @@ def run_jobs(jobs: Sequence[Job], engine: Engine, tick: Tick) -> list[FittedMode
     """Networks go to the engine together, which may train them as one stack."""
     trained = iter(engine.train(fit_specs(jobs), tick))
     return [
-        fitted_model(next(trained), job.model)
-        if isinstance(job, NetworkJob)
-        else job.run(engine, tick)
+        job.fitted(next(trained)) if isinstance(job, NetworkJob) else job.run(engine, tick)
         for job in jobs
     ]
 

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, cycle
@@ -32,16 +32,26 @@ class Needs(NamedTuple):
 
     holds_gil: bool = False
     users_code: tuple[Origin, ...] = ()
+    uses_blas: bool = False  # which then gets one thread in each worker
 
     @property
     def code_folder(self) -> Path | None:
         return self.users_code[-1].folder if self.users_code else None
+
+    def thread_limit(self) -> AbstractContextManager[object]:
+        if not self.uses_blas:
+            return nullcontext()
+        import scipy.linalg  # noqa: F401  (its own BLAS must be loaded to be limited)
+        from threadpoolctl import threadpool_limits
+
+        return threadpool_limits(1, "blas")
 
     @contextmanager
     def met(self) -> Iterator[Files]:
         """Around any work that runs users' code. Afterwards it has the files that were read."""
         with ExitStack() as stack:
             files: Files = {}
+            stack.enter_context(self.thread_limit())
             for origin in self.users_code:
                 stack.enter_context(origin.active())
             if self.users_code:
@@ -113,7 +123,8 @@ class Workers:
         if self.backend != "dask" and busy < 2:
             outcomes = [call(self.tick) for call in calls]
         elif self.backend == "threading":
-            outcomes = list(on_threads(calls, self.count, self.tick))
+            with self.needs.thread_limit():  # or the first to finish would lift the others' limit
+                outcomes = list(on_threads(calls, self.count, self.tick))
         else:
             outcomes = self._in_processes(calls, steps)
         for _, files in outcomes:

@@ -21,6 +21,7 @@ from uci_dropout.search.rows import Subset, TrainingSet
 from uci_dropout.search.space import Pilot, Space
 
 LENGTHSCALE = 0.01
+PAPER_EPOCHX = 10  # of the 2016 paper's own table; the later tables train ten times as long
 BAYESOPT_DROPOUTS = Several(0.001, 0.3)
 BAYESOPT_TAUS = (0.5, 1e5)  # times 1 / variance: noise from 1.4 to 0.003 of the target's deviation
 # Times 1 / a pilot's squared error. Dropout explains part of that error, so the best tau is higher.
@@ -48,6 +49,7 @@ class Dropout(NetworkMethod):
     # The reference's penalty takes tau in the target's units, and would crush a network that
     # predicts dollars. With this set it takes the standardised target's tau.
     unit_free_prior: bool = False
+    published_epochx: int = NetworkMethod.epochx  # of the figures that it stands beside
 
     def job(self, rows: Subset, seed: Seed) -> Job:
         data, p = rows.standardised, self.dropout
@@ -77,7 +79,10 @@ class Dropout(NetworkMethod):
                 "lengthscale": lengthscale,
             }
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
-        return replace(super().for_dataset(dataset), unit_free_prior=dataset.taus is None, **unset)
+        unset["unit_free_prior"] = dataset.taus is None and self.search != "paper"
+        if self.epochx == PAPER_EPOCHX or dataset.name == catalogue.YEAR.name:
+            unset["published_epochx"] = PAPER_EPOCHX
+        return replace(super().for_dataset(dataset), **unset)
 
     def space(self, training: TrainingSet) -> Space:
         """Without given taus, they follow from the training rows."""
@@ -95,8 +100,9 @@ class Dropout(NetworkMethod):
 
     def description(self) -> dict[str, Any]:
         description = super().description()
-        if self.search != "grid":
-            description["published"] = "bayesopt"
+        description["published"] = "grid" if self.search == "grid" else "bayesopt"
+        if self.published_epochx == PAPER_EPOCHX:
+            description["published"] = "400 epochs"
         if self.search == "paper":
             description["note"] = RECORDED_NOTE
             description["fixed"] = "dropout, tau and length-scale as recorded in 2016"
@@ -107,7 +113,7 @@ class Dropout(NetworkMethod):
         return self.search
 
     def published_protocol(self) -> Self:
-        return type(self)(name=self.name, search=self.search)
+        return type(self)(name=self.name, search=self.search, epochx=self.published_epochx)
 
 
 def prior_penalty(lengthscale: float, dropout: float, rows: int, tau: float) -> float:
@@ -123,7 +129,7 @@ def _recorded(dataset: Dataset) -> catalogue.Recorded:
     entry = catalogue.identify(dataset)
     if entry is None:
         raise InputError(
-            "the paper search has recorded settings for the nine datasets, not for "
+            "the paper search has recorded settings for the nine datasets and year, not for "
             f"{dataset.name}; choose grid or bayesopt with --search"
         )
     return entry.recorded

@@ -12,9 +12,9 @@ from typing import Any, ClassVar, Self
 from uci_dropout._base.seeds import Seed
 from uci_dropout._usercode.loading import plain
 from uci_dropout.datasets import Dataset
-from uci_dropout.engines.contract import Engine
+from uci_dropout.engines.contract import Engine, ignore
 from uci_dropout.errors import InputError, require_choice
-from uci_dropout.execution.jobs import Job, fit_specs
+from uci_dropout.execution.jobs import CustomJob, Job, fit_specs
 from uci_dropout.execution.workers import Needs
 from uci_dropout.methods.options import SearchOptions, Several, checked_options, options_of
 from uci_dropout.search.grid import Grid
@@ -30,6 +30,7 @@ class Method:
     title: ClassVar[str] = ""  # in a caption
     paper: ClassVar[str] = ""
     engine: ClassVar[str | None] = None  # the only one that can run it, if that is so
+    published: ClassVar[str | None] = None  # its column of data/published.csv
 
     name: str = ""  # as --method has it
 
@@ -65,6 +66,11 @@ class Method:
         """Compile what `job` needs, and let a user's code fail before any real work starts."""
         for fit in fit_specs([job]):
             engine.prepare(fit.briefly())
+        if isinstance(job, CustomJob) and job.brief:
+            from uci_dropout.engines.cpu.jit import compiling
+
+            with compiling():
+                job.brief(engine, ignore)
 
     def settings(self) -> dict[str, Any]:
         """Everything that affects the results, as JSON can hold it."""
@@ -76,7 +82,8 @@ class Method:
 
     def description(self) -> dict[str, Any]:
         """What reports say of it. `published` names the figures that it stands beside."""
-        return {"title": self.title or f"method {self.name}", "published": "grid", "note": None}
+        title = self.title or f"method {self.name}"
+        return {"title": title, "published": self.published, "note": None}
 
     @property
     def label(self) -> str:

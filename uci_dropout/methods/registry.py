@@ -17,6 +17,14 @@ METHODS = {
     "dropout": "dropout:Dropout",
     "map": "map:Map",
     "ensemble": "ensemble:Ensemble",
+    "pbp": "pbp:ProbabilisticBackpropagation",
+    "vi": "vi:MeanField",
+    "deep-ensemble": "deep_ensemble:DeepEnsemble",
+    "laplace": "laplace:Laplace",
+    "swag": "swag:Swag",
+    "sghmc": "sghmc:StochasticGradientHMC",
+    "hmc": "hmc:HMC",
+    "concrete-dropout": "concrete_dropout:ConcreteDropout",
 }
 
 

@@ -39,7 +39,7 @@ def examples_from(table: pd.DataFrame | np.ndarray, y: np.ndarray, groups: Any) 
     else:
         if group:
             raise InputError("groups can name a column only if X is a frame")
-        for row in np.flatnonzero(np.fmax.reduce(table, 1) > LARGEST_VALUE)[:1]:
+        for row in np.flatnonzero(np.fmax.reduce(np.abs(table), 1) > LARGEST_VALUE)[:1]:
             raise InputError(f"X, row {row}: a feature {OUT_OF_RANGE}")
         columns = numbered_columns(table.shape[1])
         examples = Examples(table, y, columns, np.arange(len(y)))

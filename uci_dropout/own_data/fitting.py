@@ -122,18 +122,20 @@ def _calibrate(
         return Noise(1.0, None), model
     rows, share, held_out = result.held_out
     x, y, means = training.x[rows], training.y[rows], held_out.mean()
-    seen = np.concatenate([block.mean() for block in model.networks.predict(x, engine)])
+    networks = model.networks
+    assert isinstance(networks, Model)
+    seen = np.concatenate([block.mean() for block in networks.predict(x, engine)])
     errors = np.abs(seen - y).mean(), np.abs(means - y).mean()
     overfit = 1 - (errors[0] / errors[1]) ** 2 if errors[0] < errors[1] else 0.0
     level, emptiness = 1.0, None
     if marks := int(model.inputs.often_empty.sum()):  # they are the last inputs
         level, emptiness = fit_emptiness(held_out, y, x[:, -marks:])
         y = means + (y - means) / (level * np.exp(x[:, -marks:] @ emptiness))
-    noise = fit_noise(held_out, y, model.networks)
+    noise = fit_noise(held_out, y, networks)
     needed, units = needed_stretches(noise.applied_to(held_out), y), int(training.units.max()) + 1
     return noise, replace(
         model,
-        networks=noise.given_to(model.networks),
+        networks=noise.given_to(networks),
         stretch=level * final_stretch(needed, units, share, overfit),
         emptiness=emptiness,
         attenuation=attenuation(held_out, training.y[rows]),

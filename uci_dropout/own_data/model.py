@@ -1,7 +1,7 @@
 """A model of a user's table: networks, and all that keeps their intervals honest on new rows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
@@ -10,14 +10,16 @@ import numpy as np
 from uci_dropout.distributions.adjusted import UNBOUNDED, Adjusted, Bounds
 from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.engines.contract import Engine
-from uci_dropout.models.model import Model, Sampling
+from uci_dropout.models.gaussian import GaussianModel
+from uci_dropout.models.model import Model
 from uci_dropout.own_data.imputation import DRAWS, Imputer
 from uci_dropout.own_data.inputs import Inputs, Novelty
 
+Sampling = Callable[[np.ndarray], Iterator[Mixture]]
 CELLS_AT_ONCE = 2**21  # of completed rows
 
 # Drawing the masks takes longer than predicting a row. They stay out of the model and its pickle.
-_SAMPLINGS: WeakKeyDictionary[Model, dict[Engine, Sampling]] = WeakKeyDictionary()
+_SAMPLINGS: WeakKeyDictionary[Model | GaussianModel, dict[Engine, Sampling]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Widening:
 @dataclass(frozen=True, eq=False)
 class TableModel:
     inputs: Inputs
-    networks: Model
+    networks: Model | GaussianModel
     imputer: Imputer | None = None  # without one, an unknown cell counts as its column's mean
     stretch: float = 1.0  # of every row's distribution, about its mean
     emptiness: np.ndarray | None = None  # the log of a further one, for each often empty column
@@ -47,7 +49,7 @@ class TableModel:
     def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Adjusted]:
         samplings = _SAMPLINGS.setdefault(self.networks, {})
         if engine not in samplings:
-            samplings[engine] = Sampling(self.networks, engine)
+            samplings[engine] = self.networks.sampling(engine)
         sampling, inputs = samplings[engine], self.inputs.apply(x)
         stretch, moments = np.full(len(x), self.stretch), None
         is_far = np.zeros(len(x), bool)

@@ -12,7 +12,10 @@ from uci_dropout._base.files import replacing
 from uci_dropout.engines.likelihoods import MixtureDensity, SquaredError
 from uci_dropout.engines.network import Network
 from uci_dropout.errors import InputError
+from uci_dropout.methods.laplace import Linearised
+from uci_dropout.methods.pbp import Propagated
 from uci_dropout.models.features import Scaling, View
+from uci_dropout.models.gaussian import GaussianModel
 from uci_dropout.models.model import Member, Model
 from uci_dropout.own_data.imputation import Imputer
 from uci_dropout.own_data.inputs import Inputs
@@ -45,6 +48,8 @@ _KINDS: dict[str, type] = {
     "View": View,
     "SquaredError": SquaredError,
     "MixtureDensity": MixtureDensity,
+    "Linearised": Linearised,
+    "Propagated": Propagated,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
@@ -56,7 +61,7 @@ def save(saved: SavedModel, path: Path) -> None:
         np.savez(file, description=np.array(description), **arrays)
 
 
-def save_networks(networks: Model, features: int, path: Path) -> None:
+def save_networks(networks: Model | GaussianModel, features: int, path: Path) -> None:
     """A benchmark's model, which predicts arrays just as it did there."""
     columns = numbered_columns(features)
     model = TableModel(Inputs(columns, **_unchecked(features, features)), networks)
@@ -139,6 +144,9 @@ def _decode(value: Any, arrays: dict[str, np.ndarray], built: dict[str, Any]) ->
 def _check(model: TableModel) -> None:
     """The kernels trust their sizes, so a file's must agree with each other."""
     row = model.inputs.apply(np.zeros((1, sum(column.width for column in model.inputs.columns))))
+    if isinstance(model.networks, GaussianModel):
+        model.networks.check_sizes(row)
+        return
     for member in model.networks.members:
         sizes = member.network.sizes
         shapes = member.inputs.apply(row).shape, member.weights.shape

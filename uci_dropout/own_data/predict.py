@@ -12,6 +12,7 @@ from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.errors import InputError, counted
 from uci_dropout.formats.escaping import csv_cell
 from uci_dropout.models.features import View
+from uci_dropout.models.model import Model
 from uci_dropout.own_data.model import TableModel
 from uci_dropout.own_data.notes import novelties
 from uci_dropout.own_data.predictions import Predictions, central_levels
@@ -60,7 +61,8 @@ def _notes(model: TableModel, x: np.ndarray) -> np.ndarray:
 
 
 def _require_in_reach(model: TableModel, sheet: Sheet, x: np.ndarray) -> None:
-    seen, inputs = model.networks.members[0].inputs, model.inputs
+    networks, inputs = model.networks, model.inputs
+    seen = networks.members[0].inputs if isinstance(networks, Model) else networks.inputs
     scaling = seen.scaling if isinstance(seen, View) else seen
     for i, feature in enumerate(np.flatnonzero(inputs.used)):
         far = np.abs(x[:, feature] - scaling.centre[i]) > FARTHEST * scaling.spread[i]

@@ -7,11 +7,12 @@ import numpy as np
 
 from uci_dropout._base.seeds import Seed
 from uci_dropout.datasets import Dataset
+from uci_dropout.distributions.chains import diagnose
 from uci_dropout.distributions.metrics import Rows
 from uci_dropout.engines.contract import Engine, Tick
 from uci_dropout.execution.jobs import describe
 from uci_dropout.execution.workers import Workers
-from uci_dropout.models.model import Predictor
+from uci_dropout.models.model import Model, Predictor
 from uci_dropout.protocol.machine import describe_machine
 from uci_dropout.search.rows import TrainingSet
 from uci_dropout.search.selection import Learner, SearchResult, search
@@ -44,4 +45,7 @@ def _score(
     model: Predictor | None, x: np.ndarray, y: np.ndarray, seed: Seed, engine: Engine, tick: Tick
 ) -> Scored:
     rows = describe([(model, x)], y, seed, engine, tick) if model else None
+    if rows and isinstance(model, Model) and model.chains:
+        draws = np.vstack([block.means for block in model.predict(x, engine)])
+        rows |= diagnose(draws.reshape(len(x), model.chains, -1))
     return rows, describe_machine(engine.device)

@@ -9,14 +9,17 @@ from pathlib import Path
 from uci_dropout._base import source
 from uci_dropout._base.files import require_writable
 from uci_dropout.datasets import Dataset, catalogue
+from uci_dropout.datasets.splits import STANDARD
 from uci_dropout.engines.choice import choose
 from uci_dropout.engines.contract import Engine
 from uci_dropout.errors import InputError, as_list, require_whole
 from uci_dropout.execution.jobs import Job, fit_specs
 from uci_dropout.execution.workers import cores
 from uci_dropout.methods.method import Method
+from uci_dropout.methods.registry import METHODS
+from uci_dropout.methods.trained import TrainedMethod
 from uci_dropout.protocol import evaluation
-from uci_dropout.protocol.reuse import changed_files, find_run
+from uci_dropout.protocol.reuse import changed_files, find_run, require_one_family
 from uci_dropout.search.selection import preview
 from uci_dropout.store import Record, Run
 
@@ -77,6 +80,7 @@ def make_plans(
         raise InputError("a name cannot be empty, or end like ~1, which marks older runs")
     if execution.scheduler and execution.device not in ("auto", "cpu"):
         raise InputError("a Dask cluster runs on its workers' CPUs; leave out --device")
+    require_one_family(Path(execution.out), execution.name, datasets[0].split_family)
     plans = []
     for dataset in datasets:
         if own := [split for split in splits if split < len(dataset.splits)]:
@@ -92,7 +96,7 @@ def _plan(
 ) -> Plan:
     training = evaluation.training_set(dataset, seed, splits[0])
     rounds = preview(method, training)
-    _require_extras(method, rounds[-1], execution)
+    _require_extras(method, execution)
     engines = _engines(method, rounds, len(dataset.splits), execution)
     key = {
         "dataset": dataset.describe(),
@@ -114,10 +118,10 @@ def _plan(
     return Plan(execution.name, dataset, method, seed, engines, rounds, run, splits, todo)
 
 
-def _require_extras(method: Method, refits: Sequence[Job], execution: Execution) -> None:
-    if execution.track and not (len(refits) == 1 and hasattr(refits[0], "fit")):
+def _require_extras(method: Method, execution: Execution) -> None:
+    if execution.track and not isinstance(method, TrainedMethod):
         raise InputError(f"--track follows one network's training, which {method.name} is not")
-    if execution.save_models and not fit_specs(refits):
+    if execution.save_models and method.name not in METHODS:
         raise InputError(f"--save-models is for the built-in methods, and not for {method.name}")
 
 
@@ -141,7 +145,9 @@ def _engines(
     if method.engine and "," in device:  # its threads would share torch's global generator
         raise InputError(f"method {method.name} runs on one GPU at a time")
     if not (any(fits) or method.engine) and (engine != "auto" or device not in ("auto", "cpu")):
-        raise InputError(f"method {method.name} runs on no engine; leave out --engine and --device")
+        raise InputError(
+            f"method {method.name} runs on no GPU or other engine; leave out --engine and --device"
+        )
     if execution.track and any(fits):
         fits.append([replace(fits[-1][0], snapshots=(1,))])
     return choose(method.engine or engine, device, fits, cores())
@@ -161,8 +167,10 @@ def _modules_used(method: Method, rounds: Sequence[Sequence[Job]], engine: Engin
 def _departures(dataset: Dataset, method: Method) -> list[str]:
     """What differs from the protocol behind the published figures."""
     entry, published = catalogue.identify(dataset), method.published_protocol()
-    if not (entry and published):
-        return ["method" if entry else "data"]
+    if not entry or dataset.split_family != STANDARD:
+        return ["data"]
+    if not published:
+        return ["method"]
     theirs: Record = published.for_dataset(entry.dataset(dataset.x, dataset.y)).settings()
     ours = method.settings()
     return [name for name in theirs if ours[name] != theirs[name]]

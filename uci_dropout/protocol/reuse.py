@@ -29,6 +29,19 @@ def changed_files(record: Record, code_folder: Path | None) -> Record:
     return {name: digest for name, digest in now.items() if digest != then[name]}
 
 
+def require_one_family(out: Path, name: str, family: str) -> None:
+    """Or a gap run would take a standard one's place in its experiment."""
+    for folder, *_ in store.experiments(out).get(name, {}).values():
+        try:
+            stored = Run.open(folder).split_family
+        except InputError:
+            continue
+        if stored != family:
+            raise InputError(
+                f"{name} has {stored} splits, so give the {family} ones another --name"
+            )
+
+
 def why_not_reused(name: str, run: Run) -> str | None:
     """How `run` differs from the newest one of its dataset under `name`, if that is another."""
     folders = store.experiments(run.folder.parent).get(name, {})

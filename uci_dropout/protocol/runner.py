@@ -13,6 +13,7 @@ from uci_dropout.errors import UserCodeError, counted
 from uci_dropout.execution import cluster
 from uci_dropout.execution.threads import on_threads
 from uci_dropout.execution.workers import Workers, worker_count
+from uci_dropout.models.gaussian import GaussianModel
 from uci_dropout.models.model import Model
 from uci_dropout.own_data.model_file import save_networks
 from uci_dropout.protocol.evaluation import evaluate
@@ -99,7 +100,7 @@ def _run_wave(plan: Plan, splits: Sequence[int], workers: Workers, execution: Ex
     found = dict(
         zip(splits, evaluate(plan.method, plan.dataset, plan.seed, splits, workers), strict=True)
     )
-    timing = {"seconds": (time.perf_counter() - began) / len(splits)}
+    timing = {"seconds": (time.perf_counter() - began) / len(splits), "workers": workers.count}
     choices = {split: result.chosen for split, (result, _) in found.items() if result.model}
     tracks = (
         track(plan.method, plan.dataset, plan.seed, choices, workers) if execution.track else {}
@@ -109,7 +110,7 @@ def _run_wave(plan: Plan, splits: Sequence[int], workers: Workers, execution: Ex
         record |= {"machine": machine | timing, "files": workers.files_read}
         if split in tracks:
             record["track"] = tracks[split]
-        if execution.save_models and isinstance(result.model, Model):
+        if execution.save_models and isinstance(result.model, Model | GaussianModel):
             save_networks(result.model, plan.dataset.x.shape[1], plan.run.model_file(split))
         plan.run.save_split(record, arrays)
 

@@ -15,7 +15,15 @@ from uci_dropout.report.estimate import Estimate, two_sided_p
 
 METRICS = ("rmse", "ll")
 PER_SPLIT = "grid"  # the column whose results the reference keeps split by split
-TITLES = {"grid": "published grid", "bayesopt": "published BayesOpt"}
+TITLES = {
+    "grid": "published grid",
+    "bayesopt": "published BayesOpt",
+    "400 epochs": "published, 400 epochs",
+    "pbp": "published PBP",
+    "vi": "published Bayes by backprop",
+    "deep-ensemble": "published deep ensemble",
+    "concrete-dropout": "published concrete dropout",
+}
 PAIRED_LEVEL = 0.001  # a faithful implementation's p stays above this
 REFERENCE_FILES = {"rmse": "MC_rmse", "ll": "ll", "one_pass_rmse": "rmse"}
 
@@ -27,8 +35,12 @@ def figures() -> dict[tuple[str, str, str], Estimate]:
     for row in csv.DictReader((SHIPPED / "published.csv").read_text("utf-8").splitlines()):
         for metric in METRICS:
             mean, se = row[metric], row[f"{metric}_se"]
-            figure = Estimate(float(mean), float(se), f"{mean} ± {se}")
-            found[row["dataset"], row["search"], metric] = figure
+            if mean:
+                figure = Estimate(float(mean), float(se or 0), f"{mean} ± {se}" if se else mean)
+                found[row["dataset"], row["column"], metric] = figure
+        if ll := found.get((row["dataset"], row["column"], "ll")):
+            printed = str(ll).removeprefix("-") if ll.mean < 0 else f"-{ll}"
+            found[row["dataset"], row["column"], "nll"] = Estimate(-ll.mean, ll.se, printed)
     return found
 
 

@@ -149,7 +149,8 @@ class Result:
         return published.verdict(self.estimate(metric), theirs, metric)
 
     def paired_p(self, metric: str) -> float | None:
-        if self.published_column != published.PER_SPLIT or not self.verdict(metric):
+        is_kept = self.published_column == published.PER_SPLIT and metric in published.METRICS
+        if not (is_kept and self.verdict(metric)):
             return None
         return published.paired_p(self.dataset, metric, self.values(metric), self.data_dir)
 
@@ -217,6 +218,8 @@ def _pooled(records: Sequence[Record]) -> Record:
     first, *others = records
     names = [name for name in first["scores"] if all(name in each["scores"] for each in others)]
     scores = {name: statistics.fmean(_score(each, name) for each in records) for name in names}
+    if "ll" in scores:  # older runs stored no NLL
+        scores["nll"] = -scores["ll"]
     return first | {"scores": scores, "diverged": any(each["diverged"] for each in records)}
 
 

@@ -6,6 +6,7 @@
 `coefficients` does a step's scalar work in float64, and `update` applies it to each parameter.
 Both run once for each tensor, with a fresh standard normal `noise`; `memory` belongs to the whole
 network, so it must not depend on `noise` or `lr`. `memory` and `state` are tuples that start at 0.
+If a rule `is_noisy`, `update` gets one more coefficient: a standard normal for each parameter.
 """
 
 import math
@@ -32,6 +33,7 @@ class Rule:
     memory: int = 1  # scalars kept for each network
     state: int = 1  # values kept for each parameter
     fractions: tuple[str, ...] = ()  # options that must stay below 1
+    is_noisy: bool = False
 
     def check(self, options: Mapping[str, Any]) -> None:
         for name, value in options.items():

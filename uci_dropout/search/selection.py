@@ -76,7 +76,10 @@ def preview(learner: Learner, training: TrainingSet) -> list[list[Job]]:
         for choices in rounds
     ]
     refits = _refit_jobs(learner, training, [Winner(each.choice) for each in study.space.grid()])
-    return [*searches, [max(refits, key=lambda job: job.work)] * procedure.members]
+    return [
+        *searches,
+        [max(refits, key=lambda job: job.work)] * procedure.members * procedure.copies,
+    ]
 
 
 def search(learner: Learner, sets: Sequence[TrainingSet], workers: Workers) -> list[SearchResult]:
@@ -149,19 +152,33 @@ class _Study:
 
     def validation_jobs(self, candidate: Candidate) -> list[Job]:
         chosen, seed = self.learner.choose(candidate.choice), self._seed(candidate)
-        return [chosen.job(fold.fitted, (*seed, *fold.place)) for fold in self.folds]
+        copies = self.procedure.copies
+        places = [(copy,) for copy in range(copies)] if copies > 1 else [()]
+        return [
+            chosen.job(fold.fitted, (*seed, *fold.place, *place))
+            for fold in self.folds
+            for place in places
+        ]
 
     def _seed(self, candidate: Candidate) -> Seed:
         return (*self.training.seed, Stage.SEARCH, candidate.number)
 
     def validation(self, candidate: Candidate, fitted: Sequence[FittedModel]) -> Task[Trial]:
-        """The work of scoring a candidate's models, one for each fold."""
-        parts = [(each.model, fold.held.x) for each, fold in zip(fitted, self.folds, strict=True)]
+        """The work of scoring a candidate's models, the copies of each fold in turn."""
+        copies = [Winner(candidate.choice)] * self.procedure.copies
+        parts = [
+            (_combined(copies, fitted[i * len(copies) :][: len(copies)]), fold.held.x)
+            for i, fold in enumerate(self.folds)
+        ]
         untried = Trial(candidate.choice, fitted[0].losses)
         return partial(validate, untried, parts, self.held_y, self._seed(candidate), self.procedure)
 
     def verdict(self, trials: Sequence[Trial]) -> tuple[list[Winner], Mixture | None]:
         """The members, and if their noise is fitted, their predictions of the held-out rows."""
+        winners, predictions = self._picked(trials)
+        return winners * self.procedure.copies, predictions
+
+    def _picked(self, trials: Sequence[Trial]) -> tuple[list[Winner], Mixture | None]:
         members, usable = self.procedure.members, [trial for trial in trials if trial.scores]
         if not self.folds:
             return [Winner(self.space.grid()[0].choice)] * members, None
@@ -189,13 +206,13 @@ class _Study:
             return SearchResult(None, trials)
         survivors = [winner for winner, each in zip(winners, fitted, strict=True) if each.model]
         chosen, edges = winners[0].choice, []
-        if len(winners) > 1:
+        if self.procedure.members > 1:
             chosen = dict(Counter(", ".join(map(str, each.choice.values())) for each in survivors))
         elif trials:
             edges = self.procedure.strategy.edges(self.space, trials, chosen)
         if lost := len(winners) - len(survivors):
             log.warning("%d of an ensemble's %d members diverged.", lost, len(winners))
-            chosen["diverged members"] = lost
+            chosen = chosen | {"diverged members": lost}
         held_out = None
         if predictions is not None:
             rows = np.arange(len(self.training.y))

@@ -34,6 +34,12 @@ class Examples(NamedTuple):
         """In choosing a model. Where a row's group will not be known, it must suit new ones."""
         return None if self.are_groups_learnt else self.groups
 
+    def numeric_features(self) -> np.ndarray:
+        """Those of the columns that hold numbers, and enough of them to have a middle third."""
+        pairs = zip(self.columns, spans(self.columns), strict=True)
+        x = self.x[:, [span.start for column, span in pairs if column.kind == "number"]]
+        return x[:, np.count_nonzero(~np.isnan(x), axis=0) > 3]
+
     def take(self, index: np.ndarray | slice) -> "Examples":
         groups = None if self.groups is None else self.groups[index]
         return self._replace(x=self.x[index], y=self.y[index], rows=self.rows[index], groups=groups)

@@ -6,7 +6,7 @@ import numpy as np
 
 from uci_dropout._base.seeds import Stream
 from uci_dropout.engines.contract import FitSpec
-from uci_dropout.engines.cpu import backpropagation, shallow
+from uci_dropout.engines.cpu import backpropagation, relaxation, shallow
 from uci_dropout.engines.cpu.backpropagation import Backpropagation, new_backpropagation
 from uci_dropout.engines.cpu.inlining import by_class, inline
 from uci_dropout.engines.cpu.jit import LANES, kernel
@@ -16,6 +16,7 @@ from uci_dropout.engines.cpu.layers import (
     mask_stride,
 )
 from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, draw_masks, new_generator, shuffle_next
+from uci_dropout.engines.cpu.relaxation import Relaxation, RelaxedNetwork, new_relaxation
 from uci_dropout.engines.cpu.shallow import Shallow, is_shallow, new_shallow
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import collapse, first_lanes, load, store, zeros
@@ -27,12 +28,12 @@ from uci_dropout.engines.cpu.workspace import (
     take_rows,
 )
 
-_chunk_loss = by_class({Shallow: shallow.chunk_loss, Backpropagation: backpropagation.chunk_loss})
-_add_chunk_gradient = by_class(
-    {Shallow: shallow.add_chunk_gradient, Backpropagation: backpropagation.add_chunk_gradient}
-)
-_finish_gradient = by_class(
-    {Shallow: shallow.finish_gradient, Backpropagation: backpropagation.finish_gradient}
+# Kernels are compiled for the one that they meet.
+Algorithm = Shallow | Backpropagation | Relaxation
+_MODULES = {Shallow: shallow, Backpropagation: backpropagation, Relaxation: relaxation}
+_chunk_loss, _add_chunk_gradient, _finish_gradient = (
+    by_class({kind: getattr(module, name) for kind, module in _MODULES.items()})
+    for name in ("chunk_loss", "add_chunk_gradient", "finish_gradient")
 )
 
 
@@ -42,7 +43,7 @@ class Batches(NamedTuple):
     size: int
     penalty: float
     gradient: np.ndarray
-    algorithm: Shallow | Backpropagation  # kernels are compiled for the one that they meet
+    algorithm: Algorithm
     shuffler: np.ndarray
     masker: np.ndarray
 
@@ -57,10 +58,16 @@ def new_batches(fit: FitSpec) -> tuple[Net, Batches]:
         size=size,
         penalty=float(fit.penalty),
         gradient=aligned(len(net.theta)),
-        algorithm=new_shallow(fit.network) if is_shallow(fit) else new_backpropagation(fit),
+        algorithm=_algorithm(fit, net),
         shuffler=new_generator(fit.seed, Stream.BATCHES),
         masker=new_generator(fit.seed, Stream.MASKS),
     )
+
+
+def _algorithm(fit: FitSpec, net: Net) -> Algorithm:
+    if isinstance(fit.network, RelaxedNetwork):
+        return new_relaxation(fit, net)
+    return new_shallow(fit.network) if is_shallow(fit) else new_backpropagation(fit)
 
 
 @inline
@@ -90,6 +97,8 @@ def _start_with_penalty(net: Net, penalty: float, gradient: np.ndarray) -> float
             weights = where(first_lanes(biases - i, LANES), load(theta, 0, i, 1, LANES), 0.0)
             squares += weights * weights
             store(slopes, 0, i, weights * (2 * penalty))
+    for i in range(net.bounds[2 * len(net.digits)], net.bounds[-1]):  # parameters of no layer
+        gradient[i] = 0
     return penalty * collapse(squares)
 
 

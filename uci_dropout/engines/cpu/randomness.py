@@ -119,3 +119,14 @@ def _toss(
     _save(generator, first, state)
     store(generator, 4, first, tossing)
     store(blocks, 0, first, keep)
+
+
+@inline
+def draw_floats(generator: np.ndarray, blocks: np.ndarray) -> None:
+    """Fill `blocks` (n x WORDS) with the bits of float32s that are uniform between 1 and 2."""
+    for first in range(0, WORDS, REGISTER_WORDS):
+        state = split_rows(load(generator, 0, first, 4, REGISTER_WORDS))
+        for block in range(len(blocks)):
+            state, bits = _advance(state)
+            store(blocks, block, first, bits & 0x007FFFFF007FFFFF | 0x3F8000003F800000)
+        _save(generator, first, state)

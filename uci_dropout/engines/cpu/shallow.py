@@ -67,8 +67,11 @@ def is_shallow(fit: FitSpec) -> bool:
 def new_shallow(network: Network) -> Shallow:
     features, units, _ = network.sizes
     columns, rows = padded(features + 1), padded(units)
+    gates, low, high = np.zeros((3, units * CHUNK // 8), np.uint8)
     return Shallow(
-        *np.zeros((3, units * CHUNK // 8), np.uint8),
+        gates=gates,
+        low=low,
+        high=high,
         tables=aligned(TABLED_ROWS * 4 * WIDTH),
         sums=aligned(rows, columns),
         by_input=aligned(in_fours(features + 1), rows),

@@ -21,6 +21,7 @@ from uci_dropout.rules import Rule
 
 WORK_PER_CALL = 2e9  # multiply-adds between returns to Python: about a twentieth of a second
 MOST_STEPS_PER_CALL = 20_000
+MOST_NOISE_PER_CALL = 2**18
 
 
 def train(fit: FitSpec, tick: Tick) -> TrainedWeights:
@@ -32,9 +33,12 @@ def train(fit: FitSpec, tick: Tick) -> TrainedWeights:
     random = generator(fit.seed, Stream.NOISE)
     history, weights = History(fit), net.theta[: fit.network.size].copy
     stride = int(np.clip(WORK_PER_CALL * fit.steps / fit.work, 1, MOST_STEPS_PER_CALL))
+    noisy, width = generator(fit.seed, Stream.PARAMETER_NOISE), len(net.theta) * rule.is_noisy
+    if rule.is_noisy:
+        stride = min(stride, max(1, MOST_NOISE_PER_CALL // width))
     for steps, factors in fit.segments(stride):
         first, lrs = steps.start, factors[:, None] * rates
-        noise = random.standard_normal(lrs.shape)
+        noise = random.standard_normal(lrs.shape), noisy.standard_normal((len(steps), width), "f")
         losses = np.empty(len(steps))
         take_steps(net, batches, first, fit.batches, options, lrs, noise, memory, state, losses)
         history.record(steps, losses, weights)
@@ -42,7 +46,7 @@ def train(fit: FitSpec, tick: Tick) -> TrainedWeights:
             tick(fit.steps - first)
             break
         tick(len(steps))
-    return history.result(weights())
+    return history.result(weights(), list(state[:, : fit.network.size]))
 
 
 @inline
@@ -66,12 +70,14 @@ def compile_steps(rule: Rule) -> Any:
         OPTIONS=len(rule.flatten({})),
         MEMORY=rule.memory,
         STATE=rule.state,
+        IS_NOISY=rule.is_noisy,
     )
 
 
-coefficients: Any = None  # these five take a rule's values in each compiled copy
+coefficients: Any = None  # these six take a rule's values in each compiled copy
 update: Any = None
 OPTIONS = MEMORY = STATE = 0
+IS_NOISY = False
 
 
 def _take_steps(
@@ -81,7 +87,7 @@ def _take_steps(
     batches_per_epoch: int,
     options: np.ndarray,
     lrs: np.ndarray,
-    noise: np.ndarray,
+    noise: tuple[np.ndarray, np.ndarray],  # for each tensor, and for each parameter
     memory: np.ndarray,
     state: np.ndarray,
     losses: np.ndarray,
@@ -94,14 +100,18 @@ def _take_steps(
         losses[step] = loss = evaluate(net, batches, batch, np.bool_(True))
         earlier = later
         for tensor in range(len(net.bounds) - 1):
-            lr, z = lrs[step, tensor], noise[step, tensor]
+            lr, z = lrs[step, tensor], noise[0][step, tensor]
             later, scalars = coefficients(earlier, settings, lr, loss, z)
             start, stop = net.bounds[tensor], net.bounds[tensor + 1]
             for i in range(start & -LANES, stop, LANES):  # aligned, so the ends overhang
                 old = load(theta, 0, i, 1, LANES)
                 old_state = split_rows(load(state, 0, i, STATE, LANES))
                 slope = _flush(load(gradient, 0, i, 1, LANES), 1e-16)  # it may be squared
-                new, new_state = update(old, slope, old_state, scalars)
+                if IS_NOISY:
+                    with_noise = scalars + (load(noise[1], step, i, 1, LANES),)  # noqa: RUF005
+                    new, new_state = update(old, slope, old_state, with_noise)
+                else:
+                    new, new_state = update(old, slope, old_state, scalars)
                 if start <= i <= stop - LANES:
                     store(theta, 0, i, _flush(new, 1e-18))
                     for slot in range(STATE):

@@ -139,12 +139,17 @@ def run_layers(net: Net, layers: int, rows: int, mask_rows: int, first_row: int)
     """Pass the current chunk, which starts at `first_row` of its batch, through `layers` layers."""
     drop_features(net, rows, mask_rows, first_row)
     for layer in range(layers):
-        weights = layer_matrix(net, net.theta, layer).T
-        inputs, outputs = layer_inputs(net, layer), layer_inputs(net, layer + 1)
-        keep, scale = layer_masks(net, layer + 1, mask_rows, first_row), net.scales[layer + 1]
-        is_hidden = layer + 2 < len(net.sizes)
-        is_relu = is_hidden and net.activation == RELU
-        forward(len(weights), rows, (weights, inputs, is_relu, keep, scale, outputs))
-        if is_hidden and not is_relu:
-            is_silu, derivatives = net.activation == SILU, layer_derivatives(net, layer + 1)
-            activate(len(weights), rows, (is_silu, keep, scale, outputs, derivatives))
+        run_layer(net, layer, rows, mask_rows, first_row)
+
+
+@inline
+def run_layer(net: Net, layer: int, rows: int, mask_rows: int, first_row: int) -> None:
+    weights = layer_matrix(net, net.theta, layer).T
+    inputs, outputs = layer_inputs(net, layer), layer_inputs(net, layer + 1)
+    keep, scale = layer_masks(net, layer + 1, mask_rows, first_row), net.scales[layer + 1]
+    is_hidden = layer + 2 < len(net.sizes)
+    is_relu = is_hidden and net.activation == RELU
+    forward(len(weights), rows, (weights, inputs, is_relu, keep, scale, outputs))
+    if is_hidden and not is_relu:
+        is_silu, derivatives = net.activation == SILU, layer_derivatives(net, layer + 1)
+        activate(len(weights), rows, (is_silu, keep, scale, outputs, derivatives))

@@ -84,9 +84,11 @@ def _apply_rule(
         nonlocal memory, state
         loss, noise = objective.backward(), random.standard_normal(len(sizes))
         memory, coefficients = rule.coefficients(memory, options, lr * factor, loss, noise)
-        theta[:], state = rule.update(
-            theta, gradient, state, tuple(map(for_each_weight, coefficients))
-        )
+        spread = tuple(map(for_each_weight, coefficients))
+        if rule.is_noisy:
+            normals = random.standard_normal(len(theta), np.float32)
+            spread += (normals if on_cpu else objective.theta.new_tensor(normals),)
+        theta[:], state = rule.update(theta, gradient, state, spread)
         return loss
 
     def weights() -> np.ndarray:

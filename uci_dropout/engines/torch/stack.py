@@ -55,7 +55,7 @@ class Stack:
         self.scales = self.tensor(1 / (1 - rates), np.float32)
         self.keys = {
             stream: self.tensor([new_key(fit.seed, stream) for fit in fits], np.int32)
-            for stream in (Stream.BATCHES, Stream.MASKS, Stream.NOISE)
+            for stream in (Stream.BATCHES, Stream.MASKS, Stream.NOISE, Stream.PARAMETER_NOISE)
         }
         sizes = fit.batch_sizes[:, None]
         self.shares = self.tensor((np.arange(self.batch_size) < sizes) / sizes, np.float32)
@@ -92,8 +92,15 @@ class Stack:
 
     def noise(self, steps: Tensor) -> Tensor:
         """Standard normal numbers: networks x steps x tensors."""
-        keys = draw(self.keys[Stream.NOISE][:, None], steps.int())
-        bits = draw(keys[..., None], self.count(len(self.first.network.shapes)))
+        return self._normals(Stream.NOISE, steps, len(self.first.network.shapes))
+
+    def parameter_noise(self) -> Tensor:
+        """This step's: networks x parameters."""
+        return self._normals(Stream.PARAMETER_NOISE, self.step, self.theta.shape[1])[:, 0].float()
+
+    def _normals(self, stream: Stream, steps: Tensor, count: int) -> Tensor:
+        keys = draw(self.keys[stream][:, None], steps.int())
+        bits = draw(keys[..., None], self.count(count))
         return torch.special.ndtri((bits.double() + (2**31 + 0.5)) / 2**32)
 
     def losses(self, theta: Tensor, batch: Batch) -> Tensor:

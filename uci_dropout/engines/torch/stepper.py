@@ -38,8 +38,9 @@ class Stepper:
         options = self.options.unbind()
         memory, scalars = self.rule.coefficients(self.memory.unbind(), options, lr, loss, noise)
         coefficients = torch.stack([_like(lr, scalar) for scalar in scalars]).float()
-        spread = coefficients.index_select(2, self._tensor_of)
-        theta, state = self.rule.update(stack.theta, gradient, self.state.unbind(), spread.unbind())
+        spread = coefficients.index_select(2, self._tensor_of).unbind()
+        spread += (stack.parameter_noise(),) if self.rule.is_noisy else ()
+        theta, state = self.rule.update(stack.theta, gradient, self.state.unbind(), spread)
 
         self.memory.copy_(torch.stack([_like(loss, value) for value in memory]))
         self.state.copy_(torch.stack(state))
@@ -63,11 +64,13 @@ class Stepper:
 
     def results(self, snapshots: Sequence[Snapshot] = ()) -> list[TrainedWeights]:
         weights, losses = self.stack.theta.cpu().numpy(), self.losses.cpu().numpy()
+        state = self.state.cpu().numpy()
         return [
             TrainedWeights(
                 weights[i],
                 losses[i],
                 [each._replace(weights=each.weights[i]) for each in snapshots],
+                list(state[:, i]),
             )
             for i in range(len(weights))
         ]
