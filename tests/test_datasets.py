@@ -42,7 +42,7 @@ def test_two_datasets_ship(command):
     assert load_dataset("Concrete").y[0] == 79.99
     lines = command("datasets").out.splitlines()
     assert sum(line.endswith("shipped") for line in lines) == 2
-    assert sum(line.endswith("not fetched") for line in lines) == 7
+    assert sum(line.endswith("not fetched") for line in lines) == 8
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ def test_an_estimator_a_file_and_saved_predictions_score_alike(command):
     assert "method ridge.py:make_model" in " ".join(
         command("compare", "ridge.make_model", "ridge").out.split()
     )
-    assert len(command("plot", "ridge.make_model").out.split()) == 3
+    assert len(command("plot", "ridge.make_model").out.split()) == 2
 
 
 def test_helpers_are_never_stale_nor_another_files(tmp_path):

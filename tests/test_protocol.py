@@ -178,7 +178,9 @@ def test_what_a_terminal_shows_before_and_after(command, monkeypatch):
     ran = command("--dir", "boston", "-e", "10", "-nh", "1", "--splits", "0-1,7", "--jobs", "2")
     assert "400 epochs, 3 splits, 39 fits, fused engine on cpu, 2 jobs" in ran.err
     assert "left" in ran.err
-    assert 'the published "10x epochs" table is --epochx 100' in ran.out
+    assert "published, 400 epochs 2.97 ± 0.19" in ran.out
+    shorter = command("--dir", "boston", "-e", "1", "--splits", "0", "--samples", "20")
+    assert 'the published "10x epochs" table is --epochx 100' in shorter.out
     assert "2.904 ± 0.177" in ran.out
     assert "agrees" not in ran.out
 
@@ -225,7 +227,10 @@ def test_json_is_a_line_for_each_dataset(command):
         ("--method ensemble --search grid", "search is not an option"),
         ("--method map --set dropout=0.1", "which has search, trials"),
         ("--method sklearn.linear_model:BayesianRidge --epochx 100", "epochx is not an option"),
-        ("--method sklearn.linear_model:BayesianRidge --engine torch", "runs on no engine"),
+        (
+            "--method sklearn.linear_model:BayesianRidge --engine torch",
+            "runs on no GPU or other engine",
+        ),
         ("--method sklearn.linear_model:BayesianRidge --search bayesopt", "nothing to search"),
         ("--predictions mine.csv --samples 10000", "samples is not an option"),
         ("--tau 1 --set tau=2", "given twice"),

@@ -19,6 +19,7 @@ from uci_dropout import benchmark
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.formats import escaping
 from uci_dropout.formats import table as formats
+from uci_dropout.formats.latex import as_latex
 from uci_dropout.report import published
 from uci_dropout.report.compare import holm
 from uci_dropout.report.estimate import Estimate
@@ -73,7 +74,7 @@ def test_the_published_figures_are_the_references(reference):
     from uci_dropout.datasets.catalogue import CATALOGUE
 
     for (name, column, metric), figure in published.figures().items():
-        if column == "grid":
+        if column == "grid" and metric in published.METRICS:
             file = published.reference_name(f"test_{published.REFERENCE_FILES[metric]}")
             theirs = np.loadtxt(reference / CATALOGUE[name].folder / "results" / file)
             assert theirs.mean() == pytest.approx(figure.mean, rel=1e-3)
@@ -124,7 +125,7 @@ def test_latex_compiles_with_any_label(show):
     tables = [
         show("report", "a", HOSTILE, "--format", "latex").out,
         show("compare", "a", "b", "--format", "latex").out,
-        formats.as_latex(formats.Table(["[x"], {"*": [["[1]"], ["*"], ["±-1<>"]]}, everything)),
+        as_latex(formats.Table(["[x"], {"*": [["[1]"], ["*"], ["±-1<>"]]}, everything)),
     ]
     assert "40 epochs at batch size 128" in tables[0]
     Path("paper.tex").write_text(
@@ -211,6 +212,7 @@ def test_plots(show):
         "predictions",
         "grid",
         "curves",
+        "cost",
     ]
     assert all(imread(file).std() > 0.05 for file in files)
 

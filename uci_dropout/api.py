@@ -62,14 +62,16 @@ def benchmark(
 
 
 def plan_runs(
-    names: Source | Sequence[Source], data_dir: str | Path | None, *variants: dict[str, Any]
+    names: Source | Sequence[Source],
+    data_dir: str | Path | None,
+    *variants: dict[str, Any],
+    loaded: Sequence[Dataset] = (),
 ) -> tuple[list[Plan], Execution]:
     """Plans for each dataset under each variant of the flags. They share data and workers."""
-    datasets: list[Dataset] = []
-    plans = []
+    datasets, plans = list(loaded), []
     for flags in map(dict, variants):
-        reading = _take(flags, READING)
-        running = _take(flags, [field.name for field in fields(Execution)])
+        reading = take(flags, READING)
+        running = take(flags, [field.name for field in fields(Execution)])
         seeds, named = _seeds(flags.pop("seed", 0)), flags.pop("method", None)
         predictions, options = flags.pop("predictions", None), flags.pop("options", None) or {}
         if not isinstance(options, Mapping):
@@ -77,7 +79,7 @@ def plan_runs(
         for name in flags.keys() & options.keys():
             raise InputError(f"{name} is given twice")
         if predictions is not None:  # how to read a file is said of the table, if there is one
-            flags["layout"] = None if "target" in reading else _take(reading, LAYOUT)
+            flags["layout"] = None if "target" in reading else take(reading, LAYOUT)
         method = registry.configure(named, predictions, {**flags, **options})
         datasets = datasets or load_datasets(names, data_dir, **reading)
         mark = _family_mark(datasets)
@@ -102,7 +104,7 @@ def _seeds(given: Any) -> list[int]:
     return seeds
 
 
-def _take(flags: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+def take(flags: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: flags.pop(name) for name in names if name in flags}
 
 

@@ -16,6 +16,7 @@ from uci_dropout.cli import (
     compare,
     datasets,
     fit,
+    leaderboard,
     methods,
     plot,
     predict,
@@ -29,6 +30,7 @@ from uci_dropout.errors import InputError
 COMMANDS = {
     "run": run,
     "table": table,
+    "leaderboard": leaderboard,
     "report": report,
     "compare": compare,
     "plot": plot,
@@ -99,6 +101,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         resumes = " Finished splits are stored, and the same command resumes."
-        print("\nStopped." + resumes * (words[0] in ("run", "table")), file=sys.stderr)
+        print(
+            "\nStopped." + resumes * (words[0] in ("run", "table", "leaderboard")), file=sys.stderr
+        )
         return 130
     return 0

@@ -1,13 +1,12 @@
 """Draw stored experiments."""
 
 import argparse
-import logging
 from pathlib import Path
 
 from uci_dropout.cli import flags, values
 from uci_dropout.errors import require_choice
 
-KINDS = ("published", "calibration", "predictions", "grid", "curves", "track")
+KINDS = ("published", "calibration", "predictions", "grid", "curves", "track", "ranks", "cost")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,18 +28,10 @@ def execute(
     output: Path,
     format_: str,
 ) -> None:
-    from uci_dropout.report.plots import NothingToPlot, draw
+    from uci_dropout.report.plots import save_plots
     from uci_dropout.report.result import load_results
 
     results = load_results(out, names or None, datasets)
-    for kind in [require_choice("kind of plot", kind, KINDS) for kind in kinds or KINDS]:
-        try:
-            figure = draw(kind, results, split)
-        except NothingToPlot as error:
-            if kinds:
-                raise
-            logging.getLogger(__name__).info("Skipped: %s", error)
-            continue
-        output.mkdir(parents=True, exist_ok=True)
-        figure.savefig(output / f"{kind}.{format_}")
-        print(output / f"{kind}.{format_}")
+    wanted = [require_choice("kind of plot", kind, KINDS) for kind in kinds or KINDS]
+    for file in save_plots(wanted, results, output, [format_], split, is_asked=bool(kinds)):
+        print(file)

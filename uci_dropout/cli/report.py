@@ -1,6 +1,7 @@
 """List the stored experiments, or show the named ones side by side."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_layout(parser, "reference")
     reach = "the steps and seconds that tracked runs took to reach a score: rmse=3.2 or ll=-2.5"
     add("--reach", action=values.OptionPairs, metavar="METRIC=SCORE", help=reach)
+    published = "the published figures (if a run follows their protocol)"
+    add("--published", action=argparse.BooleanOptionalAction, help=published)
     add("--per-split", action="store_true", help="CSV with a row for each split")
     add("--output", type=Path, metavar="FOLDER", help="for --format reference (reference_results)")
 
@@ -28,13 +31,16 @@ def execute(
     format_: str,
     metrics: str,
     reach: dict[str, list[Any]] | None,
+    published: bool | None,
     per_split: bool,
     output: Path | None,
 ) -> None:
+    from uci_dropout.formats import RENDERERS
     from uci_dropout.formats.table import as_csv
+    from uci_dropout.report.curves import reach_panels
     from uci_dropout.report.reference import write_reference_files
     from uci_dropout.report.result import load_results
-    from uci_dropout.report.tables import listing, render_results
+    from uci_dropout.report.tables import listing, render_results, results_table
 
     if output and format_ != "reference":
         raise InputError("--output is for --format reference; other formats go to standard output")
@@ -43,12 +49,18 @@ def execute(
     targets = values.target_scores(reach or {})
     if targets and (per_split or format_ == "reference" or not names):
         raise InputError("--reach belongs in a table of named experiments")
+    if published is not None and (per_split or format_ not in RENDERERS or not names):
+        raise InputError("--published belongs in a text, markdown or latex table of experiments")
     results = load_results(out, names or None, datasets, data_dir)
     if format_ == "reference":
         print(*write_reference_files(results, output or Path("reference_results")), sep="\n")
     elif per_split:
         print(as_csv([row for result in results for row in result.split_rows()]))
     elif names:
-        print(render_results(results, values.metric_names(metrics), format_, reach=targets))
+        if targets and not (format_ in RENDERERS and reach_panels(results, (), targets)):
+            raise InputError("--reach needs runs made with --track, and text, markdown or latex")
+        shown = values.metric_names(metrics)
+        tabulate = partial(results_table, metrics=shown, with_published=published, reach=targets)
+        print(render_results(results, shown, format_, tabulate))
     else:
         print(listing(results, format_))

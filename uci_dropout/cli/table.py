@@ -25,7 +25,7 @@ def execute(
 ) -> None:
     from uci_dropout.api import plan_runs, run_plans
     from uci_dropout.execution.progress import results_output
-    from uci_dropout.report.tables import render_results
+    from uci_dropout.report.tables import render_results, results_table
 
     shown, searches = values.metric_names(metrics), list(dict.fromkeys(search))
     if "trials" in options and "bayesopt" not in searches:
@@ -34,7 +34,7 @@ def execute(
     with results_output() as show:
         plans, execution = plan_runs(datasets, data_dir, *variants)
         results = list(run_plans(plans, execution, data_dir))
-        show(render_results(results, shown, format_, with_published=True))
+        show(render_results(results, shown, format_, lambda own: results_table(own, shown, True)))
 
 
 def _options_for(search: str, options: dict[str, Any], several: bool) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class Metric:
     needs: str  # the array of `describe_rows` that it follows from
     score: Callable[[np.ndarray, np.ndarray], float]  # of that array and the targets
     cost: Callable[[np.ndarray], np.ndarray] = np.positive  # of scores: lower is better
+    arrow: str = "↓"  # towards better scores
 
 
 def rms(errors: np.ndarray) -> float:
@@ -62,13 +63,17 @@ def _calibration_error(cdf: np.ndarray, y: np.ndarray) -> float:
 
 METRICS = {
     "rmse": Metric("RMSE", "mean", _rmse),
-    "ll": Metric("log-likelihood", "log_density", _average, np.negative),
+    "ll": Metric("log-likelihood", "log_density", _average, np.negative, "↑"),
     "nll": Metric("NLL", "log_density", lambda densities, y: -float(densities.mean())),
     "mae": Metric("MAE", "mean", lambda mean, y: float(np.abs(mean - y).mean())),
     "crps": Metric("CRPS", "crps", _average),
     **{
         f"coverage{p}": Metric(
-            f"{p}% coverage", "quantiles", partial(_coverage, p), partial(_off_nominal, p)
+            f"{p}% coverage",
+            "quantiles",
+            partial(_coverage, p),
+            partial(_off_nominal, p),
+            f"→ {p / 100}",
         )
         for p in INTERVALS
     },
@@ -145,7 +150,11 @@ def calibration_curve(cdf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def mean_and_error(values: Iterable[float]) -> tuple[float, float]:
-    """Across splits, with the reference's standard error: population deviation / sqrt(splits)."""
+    """Across splits, with the reference's standard error: population deviation / sqrt(splits).
+
+    One split has none.
+    """
     array = np.array(list(values), float)
     with np.errstate(invalid="ignore"):
-        return float(array.mean()), float(array.std() / np.sqrt(len(array)))
+        error = array.std() / np.sqrt(len(array)) if len(array) > 1 else np.nan
+        return float(array.mean()), float(error)

@@ -11,7 +11,7 @@ from uci_dropout._base.seeds import Seed, Stream, generator
 from uci_dropout.distributions import metrics
 from uci_dropout.distributions.contract import Distribution
 from uci_dropout.engines.contract import Engine, FitSpec, Tick, TrainedWeights
-from uci_dropout.models.features import Scaling, View
+from uci_dropout.models.features import Lens, Scaling
 from uci_dropout.models.model import Member, Model, Predictor
 
 Output = TypeVar("Output")
@@ -61,7 +61,7 @@ class NetworkJob:
     """A network for an engine to train, and what its weights need to become a model."""
 
     fit: FitSpec
-    inputs: Scaling | View
+    inputs: Lens
     y_scaling: Scaling
     noise: float = 1.0  # as in `Member`
     passes: int = 1

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, Self
 import joblib
 
 from uci_dropout._base import source
+from uci_dropout._base.blas import one_blas_thread
 from uci_dropout._usercode.loading import Origin
 from uci_dropout._usercode.reads import Files, recording_reads
 from uci_dropout._usercode.running import reporting_failures
@@ -39,12 +40,7 @@ class Needs(NamedTuple):
         return self.users_code[-1].folder if self.users_code else None
 
     def thread_limit(self) -> AbstractContextManager[object]:
-        if not self.uses_blas:
-            return nullcontext()
-        import scipy.linalg  # noqa: F401  (its own BLAS must be loaded to be limited)
-        from threadpoolctl import threadpool_limits
-
-        return threadpool_limits(1, "blas")
+        return one_blas_thread() if self.uses_blas else nullcontext()
 
     @contextmanager
     def met(self) -> Iterator[Files]:

@@ -12,6 +12,7 @@ _LATEX = {
     **{char: f"${char}$" for char in "<>|"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"`": r"\`{}", '"': "''", "±": r"$\pm$", "\N{EN DASH}": "--", "\N{EM DASH}": "---"},
+    **{"↑": r"$\uparrow$", "↓": r"$\downarrow$", "→": r"$\rightarrow$", "≥": r"$\geq$"},
     **{"ß": r"\ss{}", "ø": r"\o{}", "ł": r"\l{}", "æ": r"\ae{}", "λ": r"$\lambda$"},
     **{unicodedata.lookup(f"GREEK SMALL LETTER {name}"): f"$\\{name}$" for name in _GREEK},
 }

@@ -1,15 +1,20 @@
-"""Writes a table as text, Markdown, LaTeX or CSV."""
+"""Writes a table as text, Markdown or CSV."""
 
 import csv
 import io
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
-from uci_dropout.formats.escaping import csv_cell, latex, markdown, markdown_line, printable
+from uci_dropout.formats.escaping import csv_cell, markdown, markdown_line, printable
 
 Row = Sequence[str]
+
+
+class Bold(str):
+    """A cell that stands out. Plain text puts a star after it."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,23 @@ class Table:
     panels: Mapping[str, Sequence[Row]]  # rows under each heading; "" for no heading
     caption: str = ""
     notes: Sequence[str] = ()
+    details: Sequence[str] = ()  # more notes, which LaTeX has only as comments
+    label: str = ""
+
+    def with_columns(self, columns: Sequence[int]) -> "Table":
+        panels = {
+            heading: [[row[i] for i in columns] for row in rows]
+            for heading, rows in self.panels.items()
+        }
+        return replace(self, header=[self.header[i] for i in columns], panels=panels)
+
+    def columns(self) -> list[Row]:
+        """Each with its title first."""
+        return list(zip(self.header, *chain(*self.panels.values()), strict=True))
+
+    def without_empty_columns(self) -> "Table":
+        filled = [i for i, (_, *cells) in enumerate(self.columns()) if any(cells) or not i]
+        return self.with_columns(filled)
 
     def lines(self) -> list[tuple[bool, Row]]:
         """Every row, and whether it is a panel's heading."""
@@ -30,7 +52,7 @@ class Table:
 
 def as_text(table: Table) -> str:
     header = [printable(cell) for cell in table.header]
-    lines = [(is_heading, [printable(cell) for cell in row]) for is_heading, row in table.lines()]
+    lines = [(is_heading, list(map(_starred, row))) for is_heading, row in table.lines()]
     cells = [header, *(row for is_heading, row in lines if not is_heading)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
 
@@ -38,60 +60,30 @@ def as_text(table: Table) -> str:
         return "  ".join(map(str.ljust, row, widths)).rstrip()
 
     body = [f"\n{row[0]}" if is_heading else join(row) for is_heading, row in lines]
-    prose = [textwrap.fill(printable(text), 100) for text in (table.caption, *table.notes) if text]
+    texts = table.caption.replace("Bold:", "Starred:"), *table.notes, *table.details
+    prose = [textwrap.fill(printable(text), 100) for text in texts if text]
     rule = join(["-" * width for width in widths])
     return "\n".join([join(header), rule, *body, "", *prose]).rstrip()
+
+
+def _starred(cell: str) -> str:
+    return printable(cell) + " *" * isinstance(cell, Bold)
 
 
 def as_markdown(table: Table) -> str:
     def join(row: Row) -> str:
         return f"| {' | '.join([*row, *[''] * (len(table.header) - len(row))])} |"
 
+    def shown(cell: str) -> str:
+        return f"**{markdown(cell)}**" if isinstance(cell, Bold) else markdown(cell)
+
     body = [
-        join([f"**{markdown(row[0])}**"] if is_heading else [markdown(cell) for cell in row])
+        join([shown(Bold(cell) if is_heading else cell) for cell in row])
         for is_heading, row in table.lines()
     ]
     grid = [join(list(map(markdown, table.header))), "|" + "---|" * len(table.header), *body]
-    notes = "\n".join(f"- {markdown_line(note)}" for note in table.notes)
+    notes = "\n".join(f"- {markdown_line(note)}" for note in (*table.notes, *table.details))
     return "\n\n".join(filter(None, ["\n".join(grid), markdown_line(table.caption), notes]))
-
-
-def as_latex(table: Table) -> str:
-    """Needs only booktabs. If graphicx is loaded, a wide table shrinks to fit."""
-
-    def join(row: Row) -> str:
-        return " & ".join(map(latex, row)) + r" \\"
-
-    # LaTeX first sets a caption on one line, and fails if that is over five metres long.
-    stretch = max(1, len(latex(table.caption)) / (len(table.caption) or 1))
-    caption, *overflow = textwrap.wrap(table.caption, int(1500 / stretch**2) + 100) or [""]
-    notes = [" ".join(overflow)] * bool(overflow) + list(table.notes)
-    body = []
-    for heading, rows in table.panels.items():
-        title = rf"\multicolumn{{{len(table.header)}}}{{l}}{{\emph{{{latex(heading)}}}}} \\"
-        body += [r"\midrule", *([title] if heading else []), *map(join, rows)]
-    return "\n".join(
-        [
-            r"\begin{table}",
-            r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{latex(caption)}}}",
-            rf"\sbox0{{\begin{{tabular}}{{{'l' * len(table.header)}}}",
-            r"\toprule",
-            join(table.header),
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}}",
-            r"\ifdefined\resizebox\ifdim\wd0>\linewidth",
-            r"\sbox0{\resizebox{\linewidth}{!}{\copy0}}\fi\fi",
-            r"\makebox[\linewidth]{\usebox0}",
-            r"\par\smallskip\raggedright",
-            *(rf"{latex(note)}\par" for note in notes),
-            r"\end{table}",
-        ]
-    )
-
-
-RENDERERS = {"text": as_text, "markdown": as_markdown, "latex": as_latex}
 
 
 def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:

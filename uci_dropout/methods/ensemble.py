@@ -18,17 +18,18 @@ from uci_dropout.engines.network import Network
 from uci_dropout.execution.jobs import Job, NetworkJob
 from uci_dropout.methods.method import Method
 from uci_dropout.methods.options import option, whole
-from uci_dropout.models.features import View
 from uci_dropout.models.model import SMALLEST_SCALE
 from uci_dropout.rules import RULES
 from uci_dropout.rules.schedules import Schedule
-from uci_dropout.search.grid import Grid
 from uci_dropout.search.procedure import Procedure
+from uci_dropout.search.race import Race
 from uci_dropout.search.rows import CROSS_VALIDATION, Subset, TrainingSet
 from uci_dropout.search.space import Space
+from uci_dropout.search.views import GUIDED, seen_as
 
 BETAS, WARMUP = (0.9, 0.99), 0.05
 LR_TIMES_UNITS = 0.36
+LENGTHS = (1 / 64, 1 / 16, 1 / 4, 1.0)  # as shares of the longest training
 
 
 @dataclass(frozen=True)
@@ -36,22 +37,18 @@ class Regime:
     """One way to train a member. Each is the best for some kind of data."""
 
     name: str
-    view: str  # plain, whitened or binned: see `View`
-    length: float  # as a share of the longest training
+    view: str  # see `seen_as`
     dropout: float
     weight_decay: float
     activation: str = "silu"
 
 
 REGIMES = (
-    Regime("noisy", "plain", 0.05, 0.3, 0.05),
-    Regime("smooth", "plain", 1, 0, 0.3),
-    Regime("precise", "plain", 1, 0, 0.03),
-    Regime("rugged", "plain", 1, 0.02, 0.05, "relu"),
-    Regime("collinear and noisy", "whitened", 0.2, 0.05, 0.05),
-    Regime("collinear and precise", "whitened", 1, 0, 0.01),
-    Regime("stepped and noisy", "binned", 0.15, 0.1, 0.05),
-    Regime("stepped and rugged", "binned", 0.7, 0.03, 0.1, "relu"),
+    Regime("noisy", "guided", 0.1, 1.0),
+    Regime("stepped", "guided and binned", 0.03, 0.2, "relu"),
+    Regime("smooth", "plain", 0, 0.3),
+    Regime("precise", "plain", 0, 0.03),
+    Regime("collinear", "whitened", 0, 0.01),
 )
 
 
@@ -70,29 +67,31 @@ class Ensemble(Method):
     weigh_by_scale: bool = True
     calibrated: bool = True
     regimes: tuple[Regime, ...] = REGIMES
-    regime: str = ""  # the one that the search chose
+    # What the search chose.
+    regime: str = ""
+    length: float = 1.0
 
     @property
     def procedure(self) -> Procedure:
-        return Procedure(Grid(), CROSS_VALIDATION, self.members, fits_noise=self.calibrated)
+        return Procedure(Race("length"), CROSS_VALIDATION, self.members, fits_noise=self.calibrated)
 
     def space(self, training: TrainingSet) -> Space:
-        return Space({"regime": [regime.name for regime in self.regimes]})
+        return Space({"regime": [regime.name for regime in self.regimes], "length": LENGTHS})
 
     def job(self, rows: Subset, seed: Seed) -> Job:
         (regime,) = (each for each in self.regimes if each.name == self.regime)
         training, count = rows.whole, len(rows.whole.y)
-        data = rows.seen_through(
-            training.once(regime.view, partial(_view, regime.view, training.x))
-        )
-        units = 60 if count < 20_000 else 120
+        data = seen_as(regime.view, rows)
+        layers = [60 if count < 20_000 else 120] * self.hidden
+        if regime.view in GUIDED and count < 5000:  # the additive model has done much of the work
+            layers = [30] * min(self.hidden, 2)
         batch_size = 64 if count < 3000 else 128
         longest_epochs = 4000 * (count / 500) ** 0.6 / math.ceil(count / batch_size)
         gap = training.once(resolution, partial(resolution, training.y))
         floor = max(gap / 2 / float(data.y_scaling.spread), SMALLEST_SCALE)
-        sizes = data.x.shape[1], *[units] * self.hidden, 3 * self.components
+        sizes = data.x.shape[1], *layers, 3 * self.components
         options = {
-            "lr": LR_TIMES_UNITS / units,
+            "lr": LR_TIMES_UNITS / layers[0],
             "betas": BETAS,
             "weight_decay": regime.weight_decay,
         }
@@ -101,7 +100,7 @@ class Ensemble(Method):
             data.y,
             Network(sizes, 0.0, regime.dropout, regime.activation),
             penalty=0.0,
-            epochs=math.ceil(regime.length * longest_epochs),
+            epochs=math.ceil(self.length * longest_epochs),
             batch_size=batch_size,
             seed=seed,
             optimizer=Optimizer(RULES["adamw"], options, Schedule(self.schedule, WARMUP)),
@@ -110,15 +109,9 @@ class Ensemble(Method):
         return NetworkJob(fit, data.inputs, data.y_scaling, passes=self.passes)
 
     def settings(self) -> dict[str, Any]:
-        recipe = {
-            key: value for key, value in asdict(self).items() if key not in ("name", "regime")
-        }
+        chosen = "name", "regime", "length"
+        recipe = {key: value for key, value in asdict(self).items() if key not in chosen}
         return {"method": self.name, **recipe}
-
-
-def _view(name: str, x: np.ndarray) -> View:
-    bins = min(48, round(math.sqrt(len(x)) / 3) + 1)
-    return View.of(x, whitened=name == "whitened", bins=bins if name == "binned" else 0)
 
 
 def resolution(y: np.ndarray) -> float:

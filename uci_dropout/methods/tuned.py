@@ -10,12 +10,15 @@ from uci_dropout.execution.jobs import Job
 from uci_dropout.methods.dropout import LENGTHSCALE, prior_penalty
 from uci_dropout.methods.network import NetworkMethod
 from uci_dropout.methods.options import Several, option, values_of, whole
-from uci_dropout.models.features import Scaling
+from uci_dropout.search.grid import Grid
 from uci_dropout.search.procedure import Procedure
+from uci_dropout.search.race import Race
 from uci_dropout.search.rows import CROSS_VALIDATION, Subset, TrainingSet
 from uci_dropout.search.space import Space
+from uci_dropout.search.views import seen_as
 
 LONGEST_STEPS, LONGEST_EPOCHS = 16_000, (20, 2000)  # the steps, unless the epochs leave this range
+NARROW, ROWS_PER_COLUMN = 50, 8  # beyond both, all columns as they are only overfit, and slowly
 SHORTER = (1, 4, 16, 64, 256)
 
 
@@ -27,22 +30,27 @@ class TunedDropout(NetworkMethod):
     tau: float | None = option(None, require_positive, help="", takes="one")
     lengthscale: float = option(LENGTHSCALE, require_not_negative, help="")
     samples: int = option(256, whole(1, 10**6), help="")
+    view: Any = None  # see `seen_as`
 
     @property
     def procedure(self) -> Procedure:
-        return Procedure(validation=CROSS_VALIDATION, fits_noise=self.tau is None)
+        strategy = Grid() if self.epochs else Race("epochs")
+        return Procedure(strategy, CROSS_VALIDATION, fits_noise=self.tau is None)
 
     def space(self, training: TrainingSet) -> Space:
-        if self.epochs:
-            return super().space(training)
-        batches = math.ceil(len(training.y) / max(values_of(self.batch_size)))
+        rows, columns = training.x.shape
+        is_wide = columns > max(NARROW, rows / ROWS_PER_COLUMN)
+        views = Several("guided") if is_wide else Several("plain", "guided")
+        settled = replace(self, view=views, epochs=self.epochs or self._lengths(rows))
+        return NetworkMethod.space(settled, training)
+
+    def _lengths(self, rows: int) -> Several:
+        batches = math.ceil(rows / max(values_of(self.batch_size)))
         longest = min(max(LONGEST_STEPS // batches, LONGEST_EPOCHS[0]), LONGEST_EPOCHS[1])
-        lengths = sorted({math.ceil(longest / factor) for factor in SHORTER})
-        return replace(self, epochs=Several(*lengths)).space(training)
+        return Several(*sorted({math.ceil(longest / factor) for factor in SHORTER}))
 
     def job(self, rows: Subset, seed: Seed) -> Job:
-        whole = rows.whole
-        data = rows.seen_through(whole.once(Scaling, lambda: Scaling.of(whole.x)))
+        whole, data = rows.whole, seen_as(self.view, rows)
         return replace(self, base_epochs=self.epochs).network_job(
             data,
             seed,

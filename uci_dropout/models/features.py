@@ -1,14 +1,23 @@
 """From a table's columns to what a network sees."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 
+from uci_dropout.models.calendar import with_calendar
+
 SOFT_LIMIT = 3.0  # deviations, beyond which a value grows only as its logarithm
 SMALLEST_VARIANCE = 1e-8  # whitening leaves out directions with less: they are rounding
-MOST_BINS = 256  # over all columns
+MOST_BINS = 320  # over all columns
 BLOCK_ROWS = 512  # keeps the float64 temporaries in cache
+
+
+class Lens(Hashable, Protocol):
+    def apply(self, x: np.ndarray, /) -> np.ndarray:
+        """What a network sees of these rows, in float32."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +38,11 @@ class Scaling:
         return fill_empty((columns - self.centre) / self.spread, 0.0)
 
     def apply(self, columns: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(self.standardise(columns), np.float32)
+        seen = np.empty(columns.shape, np.float32)
+        for first in range(0, len(columns), 16 * BLOCK_ROWS):
+            rows = slice(first, first + 16 * BLOCK_ROWS)
+            seen[rows] = self.standardise(columns[rows])
+        return seen
 
 
 def column_means(columns: np.ndarray) -> np.ndarray:
@@ -49,36 +62,53 @@ class View:
     scaling: Scaling
     whitening: np.ndarray  # columns x directions of unit variance
     bins: np.ndarray  # a row for each bin: its column, its lower edge and its upper edge
+    dates: tuple[int, ...] = ()  # the columns that are followed by their calendar
 
     @classmethod
-    def of(cls, x: np.ndarray, whitened: bool = False, bins: int = 0) -> "View":
+    def of(
+        cls, x: np.ndarray, dates: tuple[int, ...] = (), whitened: bool = False, bins: int = 0
+    ) -> "View":
         """Whitening shows a network small differences between collinear columns, and ramps over
         up to `bins` quantile ranges of each column let it fit sharp changes.
         """
-        scaling = Scaling.of(x)
-        z, columns = scaling.standardise(x), x.shape[1]
-        whitening = np.empty((columns, 0))
-        if whitened:
+        x = with_calendar(x, dates)
+        scaling, low, high = Scaling.of(x), np.fmin.reduce(x), np.fmax.reduce(x)
+        is_graded = ((low < x) & (x < high)).any(0)
+        # By its own deviation, a rare category's rows would stand out as much as they are rare.
+        spread = np.where(is_graded | ~(low < high), scaling.spread, (high - low) / 2)
+        scaling, graded = Scaling(scaling.centre, spread), np.flatnonzero(is_graded)
+        z = scaling.standardise(x)[:, graded] if whitened or bins else x[:, :0]
+        whitening = np.zeros((x.shape[1], 0))
+        if whitened and len(graded):
             variances, directions = np.linalg.eigh(np.einsum("ri,rj->ij", z, z) / len(z))
             real = variances > SMALLEST_VARIANCE
-            whitening = directions[:, real] / np.sqrt(variances[real])
-        levels = np.linspace(0, 1, min(bins, MOST_BINS // columns) + 1)
+            whitening = np.zeros((x.shape[1], real.sum()))
+            whitening[graded] = directions[:, real] / np.sqrt(variances[real])
         ramps = []
-        for i in range(columns) if bins else ():
-            edges = np.unique(np.quantile(z[:, i], levels, method="nearest"))
-            ramps += [(i, *pair) for pair in pairwise(edges) if len(edges) > 2]
-        return cls(scaling, whitening, np.reshape(ramps, (-1, 3)))
+        if bins and len(graded):
+            levels = np.linspace(0, 1, min(bins, MOST_BINS // len(graded)) + 1)
+            for i, quantiles in zip(
+                graded, np.quantile(z, levels, 0, method="nearest").T, strict=True
+            ):
+                edges = np.unique(quantiles)
+                ramps += [(i, *pair) for pair in pairwise(edges) if len(edges) > 2]
+        return cls(scaling, whitening, np.reshape(ramps, (-1, 3)), dates)
+
+    @property
+    def width(self) -> int:
+        """Its first inputs: the columns and their calendar."""
+        return len(self.whitening)
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        linear = x.shape[1] + self.whitening.shape[1]
+        linear = self.width + self.whitening.shape[1]
         inputs = np.empty((len(x), linear + len(self.bins)), np.float32)
         for first in range(0, len(x), BLOCK_ROWS):
-            z = self.scaling.standardise(x[first : first + BLOCK_ROWS])
+            z = self.scaling.standardise(with_calendar(x[first : first + BLOCK_ROWS], self.dates))
             block = inputs[first : first + BLOCK_ROWS]
-            block[:, : x.shape[1]] = _softened(z)
+            block[:, : self.width] = softened(z)
             if self.whitening.size:
                 # einsum, since BLAS rounds a row differently according to the rows around it.
-                block[:, x.shape[1] : linear] = _softened(np.einsum("ri,ij->rj", z, self.whitening))
+                block[:, self.width : linear] = softened(np.einsum("ri,ij->rj", z, self.whitening))
             if self.bins.size:
                 column, low, high = self.bins.T
                 ramps = (z[:, column.astype(int)] - low) / (high - low)
@@ -86,5 +116,7 @@ class View:
         return inputs
 
 
-def _softened(z: np.ndarray) -> np.ndarray:
-    return SOFT_LIMIT * np.arcsinh(z / SOFT_LIMIT)
+def softened(z: np.ndarray) -> np.ndarray:
+    """SOFT_LIMIT * arcsinh(z / SOFT_LIMIT), through float32's log, which is many times faster."""
+    size = np.minimum(np.abs(z) / SOFT_LIMIT, 1e18).astype(np.float32)
+    return np.copysign(SOFT_LIMIT * np.log(size + np.sqrt(size * size + 1)), z, dtype=np.float32)

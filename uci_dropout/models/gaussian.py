@@ -10,7 +10,7 @@ import numpy as np
 from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.engines.contract import Engine
 from uci_dropout.engines.network import Network
-from uci_dropout.models.features import Scaling, View
+from uci_dropout.models.features import Lens, Scaling
 from uci_dropout.models.model import ROWS_AT_ONCE, SMALLEST_SCALE
 
 
@@ -29,7 +29,7 @@ class Gaussian(Mixture):
 
 @dataclass(frozen=True, eq=False)
 class GaussianModel:
-    inputs: Scaling | View
+    inputs: Lens
     y_scaling: Scaling
     network: Network
     weights: np.ndarray

@@ -15,7 +15,7 @@ from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.engines.contract import Engine, Sampler
 from uci_dropout.engines.likelihoods import Likelihood, MixtureDensity, mixture_parts
 from uci_dropout.engines.network import Network
-from uci_dropout.models.features import Scaling, View
+from uci_dropout.models.features import Lens, Scaling
 
 ROWS_AT_ONCE, SAMPLES_AT_ONCE = 2**14, 2**19
 SMALLEST_SCALE = 1e-5  # of the target's deviation: near where float32 ends
@@ -28,7 +28,7 @@ class Predictor(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    inputs: Scaling | View
+    inputs: Lens
     network: Network
     weights: np.ndarray
     seed: Seed
@@ -135,7 +135,7 @@ def _under_each(
         yield engine.forward(network, weights, x[first : first + rows])
 
 
-def _same(a: Scaling | View, b: Scaling | View) -> bool:
+def _same(a: Lens, b: Lens) -> bool:
     """Members that come back from other processes have equal copies."""
     if a is b or not (isinstance(a, Scaling) and isinstance(b, Scaling)):
         return a is b

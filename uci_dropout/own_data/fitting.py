@@ -56,7 +56,7 @@ def fit_table(
     limits = bounds_for(examples, bounds)
     inputs = Inputs.of(examples.x, examples.columns)
     training = TrainingSet(
-        inputs.apply(examples.x), examples.y, (seed,), examples.groups_to_keep_whole
+        inputs.apply(examples.x), examples.y, (seed,), examples.groups_to_keep_whole, inputs.dates
     )
     to_validate = shifts.shifts_to_validate(inputs, examples.x, training.seed)
     workers, steps = _prepare(method, training, to_validate, resources)
@@ -156,7 +156,9 @@ class _ShiftValidation(NamedTuple):
         x, y, columns = self.examples.x, self.examples.y, self.examples.columns
         inputs = [Inputs.of(x[rows], columns) for rows, _ in shift.folds]
         sets = [
-            TrainingSet(each.apply(x[rows]), y[rows], (*self.seed, shift.column, i))
+            TrainingSet(
+                each.apply(x[rows]), y[rows], (*self.seed, shift.column, i), dates=each.dates
+            )
             for i, (each, (rows, _)) in enumerate(zip(inputs, shift.folds, strict=True))
         ]
         trained = refit(self.method, sets, self.result.winners[: shifts.MEMBERS], self.workers)

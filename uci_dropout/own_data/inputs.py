@@ -66,6 +66,12 @@ class Inputs:
         low, high = self._limits
         return bool(((x >= low) & (x <= np.minimum(high, self._latest))).all())
 
+    @property
+    def dates(self) -> tuple[int, ...]:
+        """Their places in what `apply` gives."""
+        kinds = [self.columns[i].kind for i in self.column_of[self.used]]
+        return tuple(place for place, kind in enumerate(kinds) if kind == "date")
+
     @cached_property
     def column_of(self) -> np.ndarray:
         """For each feature."""

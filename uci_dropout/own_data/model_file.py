@@ -14,6 +14,7 @@ from uci_dropout.engines.network import Network
 from uci_dropout.errors import InputError
 from uci_dropout.methods.laplace import Linearised
 from uci_dropout.methods.pbp import Propagated
+from uci_dropout.models.additive import GuidedView
 from uci_dropout.models.features import Scaling, View
 from uci_dropout.models.gaussian import GaussianModel
 from uci_dropout.models.model import Member, Model
@@ -46,6 +47,7 @@ _KINDS: dict[str, type] = {
     "Network": Network,
     "Scaling": Scaling,
     "View": View,
+    "GuidedView": GuidedView,
     "SquaredError": SquaredError,
     "MixtureDensity": MixtureDensity,
     "Linearised": Linearised,

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,6 @@ from uci_dropout.distributions.contract import Distribution
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.errors import InputError, counted
 from uci_dropout.formats.escaping import csv_cell
-from uci_dropout.models.features import View
 from uci_dropout.models.model import Model
 from uci_dropout.own_data.model import TableModel
 from uci_dropout.own_data.notes import novelties
@@ -63,7 +63,7 @@ def _notes(model: TableModel, x: np.ndarray) -> np.ndarray:
 def _require_in_reach(model: TableModel, sheet: Sheet, x: np.ndarray) -> None:
     networks, inputs = model.networks, model.inputs
     seen = networks.members[0].inputs if isinstance(networks, Model) else networks.inputs
-    scaling = seen.scaling if isinstance(seen, View) else seen
+    scaling: Any = getattr(seen, "scaling", seen)
     for i, feature in enumerate(np.flatnonzero(inputs.used)):
         far = np.abs(x[:, feature] - scaling.centre[i]) > FARTHEST * scaling.spread[i]
         name = inputs.columns[inputs.column_of[feature]].name

@@ -15,6 +15,7 @@ from uci_dropout.distributions.metrics import rms
 from uci_dropout.own_data.inputs import Inputs
 from uci_dropout.own_data.model import Widening
 from uci_dropout.own_data.noise import COVERAGE, needed_stretches
+from uci_dropout.own_data.predictions import Predictions
 from uci_dropout.tables.column import spans
 
 MEMBERS = 2  # of an ensemble, for each fold
@@ -24,7 +25,7 @@ MANY_CATEGORIES = 10  # from this many, a column is likely to gain more
 FORWARD_CUTS = (0.4, 0.6, 0.8, 1.0)  # shares of the rows by date; each fold predicts up to the next
 MOST_DATE_COLUMNS = 2
 FEWEST_ROWS = 10  # to train on
-MOST_ROWS = 3000  # to predict in each fold
+MOST_ROWS = 300  # to predict in each fold
 
 
 class Shift(NamedTuple):
@@ -76,14 +77,21 @@ def _usable(
             yield fitted, random.permutation(held)[:MOST_ROWS]
 
 
-def widening(shift: Shift, folds: Sequence[tuple[Distribution, np.ndarray]]) -> Widening:
+def widening(shift: Shift, folds: Sequence[tuple[Predictions, np.ndarray]]) -> Widening:
     """From each fold's predictions and targets."""
-    by_fold = list(starmap(needed_stretches, folds))
+    by_fold, errors = zip(*starmap(_stretches_and_errors, folds), strict=True)
     needed = np.concatenate(by_fold)
     # A period's rows err together, so a few periods are all the evidence, and the worst must count.
     samples = by_fold if shift.kind == "later" else [needed]
     factor = max(1.0, *(float(np.quantile(each, shift.level)) for each in samples))
-    error = rms(np.concatenate([predictions.mean() - y for predictions, y in folds]))
+    error = rms(np.concatenate(errors))
     return Widening(
         shift.column, shift.kind, factor, len(needed), error, float(np.mean(needed <= 1))
     )
+
+
+def _stretches_and_errors(predictions: Predictions, y: np.ndarray) -> np.ndarray:
+    def measure(block: Distribution, rows: slice) -> np.ndarray:
+        return np.column_stack([needed_stretches(block, y[rows]), block.mean() - y[rows]])
+
+    return predictions.each_block(measure).T

@@ -23,7 +23,7 @@ def split_record(
         "chosen": _plain(result.chosen),
         "edges": list(result.edges),
         "trials": list(map(_trial_record, result.trials)),
-        "fits": None if result.hides_fits else plan.fits,
+        "fits": result.fits,
         "train_rows": len(train),
         "test_rows": len(test),
     }

@@ -11,10 +11,10 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from uci_dropout.datasets.splits import FAMILIES, STANDARD
 from uci_dropout.distributions.metrics import METRICS
 from uci_dropout.errors import InputError
-from uci_dropout.formats.table import RENDERERS, Row, Table, as_csv
+from uci_dropout.formats import RENDERERS
+from uci_dropout.formats.table import Row, Table, as_csv
 from uci_dropout.report.estimate import rounded, two_sided_p
 from uci_dropout.report.protocol_text import describe_protocol
 from uci_dropout.report.result import Result
@@ -60,22 +60,21 @@ def pair_up(a: Sequence[Result], b: Sequence[Result]) -> list[tuple[Result, Resu
 
 
 def compare(pairs: Sequence[tuple[Result, Result]], metric: str) -> list[Comparison]:
-    found = [_compare(a, b, metric) for a, b in pairs if a.has(metric) and b.has(metric)]
+    found = [compare_pair(a, b, metric) for a, b in pairs if a.has(metric) and b.has(metric)]
     adjusted = holm([each.p for each in found])
     return [replace(each, holm_p=p) for each, p in zip(found, adjusted, strict=True)]
 
 
-def _compare(a: Result, b: Result, metric: str) -> Comparison:
+def compare_pair(a: Result, b: Result, metric: str) -> Comparison:
     first, second = a.values(metric), b.values(metric)
     differences, count = second - first, len(first)
     mean, half_width, p = float(differences.mean()), math.nan, math.nan
-    family = FAMILIES[a.run.key["dataset"].get("split_family", STANDARD)]
-    if family.is_random and count > 1 and math.isfinite(mean):
+    if a.has_random_splits and count > 1 and math.isfinite(mean):
         overlap = np.mean([each["test_rows"] / each["train_rows"] for each in a.records.values()])
         error = math.sqrt(differences.var(ddof=1) * (1 / count + overlap))
         half_width = float(stdtrit(count - 1, 0.975)) * error
         p = two_sided_p(mean, error, count - 1)
-    cost_a, cost_b = _cost(first, metric), _cost(second, metric)
+    cost_a, cost_b = costs(first, metric), costs(second, metric)
     return Comparison(
         *(a.dataset, metric, a.name, b.name),
         a_mean=float(first.mean()),
@@ -96,7 +95,7 @@ def _compare(a: Result, b: Result, metric: str) -> Comparison:
     )
 
 
-def _cost(values: np.ndarray, metric: str) -> np.ndarray:
+def costs(values: np.ndarray, metric: str) -> np.ndarray:
     """Lower is better, and a diverged split is worst."""
     return np.where(np.isnan(values), np.inf, METRICS[metric].cost(values))
 
@@ -123,9 +122,15 @@ def render_comparison(
     first, second = a[0].name, b[0].name
     caption = (
         f"Differences are {second} minus {first}, and wins and losses are {second}'s, by split. "
-        "Intervals and p are from the Nadeau-Bengio corrected t-test; Holm's p is adjusted across "
-        f"datasets. {describe_protocol([result for pair in pairs for result in pair])}"
     )
+    if a[0].has_random_splits:
+        caption += (
+            "Intervals and p are from the Nadeau-Bengio corrected t-test; "
+            "Holm's p is adjusted across datasets."
+        )
+    else:
+        caption += "Gap splits are not exchangeable, so there is no test."
+    protocol = describe_protocol([result for pair in pairs for result in pair])
     notes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
     datasets = {result.dataset for result in (*a, *b)}
     if unpaired := ", ".join(sorted(datasets - {result.dataset for result, _ in pairs})):
@@ -137,7 +142,8 @@ def render_comparison(
     header = ["dataset", first, second, "difference", "95% interval"]
     header += ["wins", "losses", "p", "Holm p", "fits"]
     body = {METRICS[metric].label: list(map(_row, panel)) for metric, panel in panels.items()}
-    return RENDERERS[format_](Table(header, body, caption, notes))
+    table = Table(header, body, caption, notes, [protocol], label=f"{first}-{second}")
+    return RENDERERS[format_](table.without_empty_columns())
 
 
 def _row(each: Comparison) -> Row:

@@ -16,7 +16,7 @@ class Estimate(NamedTuple):
             return "-inf"
         if not math.isfinite(self.mean):
             return "diverged"
-        if not self.se:
+        if not self.se > 0:
             return f"{self.mean:.4g}"
         return f"{rounded(self.mean, self.se)} ± {rounded(self.se, self.se)}"
 

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from uci_dropout.distributions.metrics import METRICS
+from uci_dropout.report.protocol_text import describe_protocol
 from uci_dropout.report.published import PAIRED_LEVEL
-from uci_dropout.report.result import Result, by_experiment
+from uci_dropout.report.result import WORST_RHAT, Result, by_experiment
 from uci_dropout.report.summary import edge_counts, why_no_verdict
 
 AGREEMENT = (
@@ -23,16 +24,34 @@ def table_notes(
     for name, experiment in by_experiment(results).items():
         own = list(experiment.values())
         notes += _caveats(name, own, beside_published)
-        notes += _paired_tests(name, own, metrics)
-        notes += _edges(name, own)
+        if apart := [result.dataset for result in own if result.chains_disagree]:
+            notes.append(f"{name}'s chains disagree (R-hat > {WORST_RHAT}) on {', '.join(apart)}.")
     return list(dict.fromkeys(notes))
+
+
+def table_details(results: Sequence[Result], metrics: Sequence[str]) -> list[str]:
+    """What a paper would say in its text."""
+    details = [describe_protocol(results)]
+    for name, experiment in by_experiment(results).items():
+        own = list(experiment.values())
+        details += [*_paired_tests(name, own, metrics), *_edges(name, own), *_chains(name, own)]
+    return details
+
+
+def _chains(name: str, results: Sequence[Result]) -> Iterator[str]:
+    if figures := [
+        f"{result.dataset} {chains['rhat']:.2f} and {chains['ess']:.0f}"
+        for result in results
+        if (chains := result.chains)
+    ]:
+        yield f"{name}'s R-hat and effective samples: {'; '.join(figures)}."
 
 
 def _different_data(results: Sequence[Result]) -> Iterator[str]:
     versions = {(result.dataset, *result.digests.values()) for result in results}
     for name, count in Counter(dataset for dataset, *_ in sorted(versions)).items():
         if count > 1:
-            yield f"The columns ran on different data or splits for {name}, and cannot be compared."
+            yield f"The experiments ran on different data or splits for {name}, so do not compare."
 
 
 def _caveats(name: str, results: Sequence[Result], judged: Sequence[Result]) -> Iterator[str]:

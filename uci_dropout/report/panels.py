@@ -14,6 +14,12 @@ Colours = Mapping[str, str]  # by experiment
 CHANGES = {"rmse": "% above published (left is better)", "ll": "ours - published (right is better)"}
 
 
+def has_scale(result: Result, metric: str) -> bool:
+    """Whether there is a published figure to measure it by. An RMSE printed as 0.00 is none."""
+    theirs = result.published(metric)
+    return bool(theirs and (theirs.mean or metric != "rmse"))
+
+
 def published(results: Sequence[Result], metric: str, colours: Colours, axes: Axes) -> None:
     datasets = list(dict.fromkeys(result.dataset for result in results))
     for result in results:
@@ -24,7 +30,7 @@ def published(results: Sequence[Result], metric: str, colours: Colours, axes: Ax
         axes.errorbar(
             (ours.mean - theirs.mean) / unit,
             datasets.index(result.dataset) + shift,
-            xerr=2 * math.hypot(ours.se, theirs.se) / unit,
+            xerr=2 * math.hypot(np.nan_to_num(ours.se), theirs.se) / unit,
             fmt="o" if result.complete else "x",
             markersize=4,
             color=colours[result.name],
@@ -34,6 +40,17 @@ def published(results: Sequence[Result], metric: str, colours: Colours, axes: Ax
     axes.set_ylim(len(datasets) - 0.5, -0.5)
     crosses = "" if all(result.complete for result in results) else "; x: incomplete"
     axes.set_xlabel(f"{CHANGES[metric]}\nbars: two standard errors{crosses}")
+
+
+def cost(results: Sequence[Result], colours: Colours, axes: Axes) -> None:
+    """On gap splits it shows the median, which one ruinous split does not sweep off the panel."""
+    is_random = results[0].has_random_splits
+    for result in results:
+        mean, error, _ = result.estimate("ll")
+        score, bar = (mean, error) if is_random else (result.median("ll"), None)
+        axes.errorbar(result.seconds or 0, score, bar, fmt="o", color=colours[result.name])
+    label = "test log-likelihood" if is_random else "median test log-likelihood"
+    axes.set(xscale="log", xlabel="seconds per split, on one core", ylabel=label)
 
 
 def calibration(results: Sequence[Result], colours: Colours, axes: Axes) -> None:

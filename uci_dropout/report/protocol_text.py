@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from uci_dropout.errors import as_list
+from uci_dropout.errors import as_list, counted
 from uci_dropout.report.result import Result, by_experiment
 from uci_dropout.store import Record
 
@@ -51,28 +51,34 @@ def _merge(by_dataset: dict[str, str], datasets: int) -> str:
 def _describe(result: Result) -> dict[str, str]:
     settings, record = result.settings, next(iter(result.records.values()))
     tested = record["test_rows"] / (record["train_rows"] + record["test_rows"])
-    phrases = {"splits": f"{result.total_splits} splits", "test": f"{tested:.0%} test rows"}
+    kind = "split" if result.has_random_splits else f"{result.run.split_family} split"
+    phrases = {"splits": counted(result.total_splits, kind), "test": f"{tested:.0%} test rows"}
     phrases["model"] = result.description["title"]
-    if "optimizer" in settings:
-        phrases |= _training(result)
+    phrases |= _training(result)
     if search := _search(result):
         phrases["search"] = search
     if "samples" in settings:
-        phrases["passes"] = f"{_listed(settings['samples'], ',')} passes"
+        draws = "passes" if "optimizer" in settings else "samples"
+        phrases["passes"] = f"{_listed(settings['samples'], ',')} {draws}"
     seeds = "seeds {}, averaged within each split" if result.runs[1:] else "seed {}"
     return phrases | {"seed": seeds.format(_listed(result.seeds))}
 
 
 def _training(result: Result) -> dict[str, str]:
     settings, phrases = result.settings, {}
-    if "hidden" in settings:
+    if "units" in settings:
         layers = f"{_listed(settings['hidden'])} hidden layer{'s' * (settings['hidden'] != 1)}"
         activations = [ACTIVATIONS[each] for each in as_list(settings["activation"])]
         phrases["model"] = f"{result.description['title']} with {layers}"
         phrases["units"] = f"{_listed(settings['units'])} {_listed(activations)} units"
-    epochs, batch_size = _listed(settings["epochs"]), _listed(settings["batch_size"])
-    phrases["epochs"] = f"{epochs} epochs at batch size {batch_size}"
-    return phrases | {"optimizer": _optimizer(settings)}
+    if "epochs" in settings:
+        batches = (
+            f" at batch size {_listed(settings['batch_size'])}" if "batch_size" in settings else ""
+        )
+        phrases["epochs"] = f"{_listed(settings['epochs'])} epochs{batches}"
+    if "optimizer" in settings:
+        phrases["optimizer"] = _optimizer(settings)
+    return phrases
 
 
 def _optimizer(settings: Record) -> str:

@@ -24,6 +24,9 @@ TITLES = {
     "deep-ensemble": "published deep ensemble",
     "concrete-dropout": "published concrete dropout",
 }
+EPOCHX = dict.fromkeys(("grid", "bayesopt"), '"10x epochs" table is --epochx 100') | {
+    "400 epochs": "figures are for --epochx 10"
+}
 PAIRED_LEVEL = 0.001  # a faithful implementation's p stays above this
 REFERENCE_FILES = {"rmse": "MC_rmse", "ll": "ll", "one_pass_rmse": "rmse"}
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from uci_dropout import store
 from uci_dropout.datasets import catalogue
+from uci_dropout.datasets.splits import FAMILIES
 from uci_dropout.distributions import metrics
 from uci_dropout.errors import InputError
 from uci_dropout.report import published
@@ -22,7 +23,9 @@ from uci_dropout.store import Record, Run
 
 log = logging.getLogger(__name__)
 
-_COLUMNS = {*metrics.METRICS, "experiment", "dataset", "split", "seed", "fits", "diverged", "note"}
+WORST_RHAT = 1.1  # beyond it, Markov chains disagree
+_SHOWN = {*metrics.METRICS, "rhat", "ess"}
+_COLUMNS = {*_SHOWN, "experiment", "dataset", "split", "seed", "fits", "diverged", "note"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +106,29 @@ class Result:
     def budget(self) -> str:
         return str(self.fits or "unknown")
 
+    @property
+    def seconds(self) -> float | None:
+        """For each split and seed, summed over the workers that shared it."""
+        timings = [record.get("machine", {}) for each in self.by_seed for record in each.values()]
+        if not all("seconds" in timing for timing in timings):
+            return None
+        return statistics.fmean(each["seconds"] * each.get("workers", 1) for each in timings)
+
+    @property
+    def has_random_splits(self) -> bool:
+        return FAMILIES[self.run.split_family].is_random
+
+    @property
+    def chains(self) -> dict[str, float] | None:
+        """Markov chains' R-hat and effective samples: medians over test rows, then over splits."""
+        if self.diverged or not self.has("rhat"):
+            return None
+        return {name: self.median(name) for name in ("rhat", "ess")}
+
+    @property
+    def chains_disagree(self) -> bool:
+        return bool(self.chains and self.chains["rhat"] > WORST_RHAT)
+
     def has(self, metric: str) -> bool:
         """Whether its predictions can give this metric."""
         return all(metric in each["scores"] or each["diverged"] for each in self.records.values())
@@ -129,6 +155,13 @@ class Result:
     def estimate(self, metric: str) -> Estimate:
         return Estimate(*metrics.mean_and_error(self.values(metric)))
 
+    def median(self, metric: str) -> float:
+        return float(np.median(self.values(metric)))
+
+    def worst(self, metric: str) -> float:
+        values = self.values(metric)
+        return float(values[metrics.METRICS[metric].cost(values).argmax()])
+
     @property
     def published_column(self) -> str | None:
         return None if "data" in self.departures else self.description["published"]
@@ -143,6 +176,7 @@ class Result:
             or not self.has(metric)
             or self.departures
             or not self.complete
+            or self.total_splits == 1
             or self.diverged
         ):
             return None
@@ -182,10 +216,17 @@ class Result:
             "experiment": self.name,
             "epochs": self.settings.get("epochs"),
             **{metric: self.metric_json(metric) for metric in metrics.METRICS},
+            "split_family": self.run.split_family,
             "seeds": self.seeds,
             "complete": self.complete,
             "diverged": self.diverged,
             "fits_per_split": self.fits,
+            "seconds_per_split": self.seconds,
+            **(
+                {"chains": chains | {"disagree": self.chains_disagree}}
+                if (chains := self.chains)
+                else {}
+            ),
             "edges": dict(self.edges),
             "note": self.note,
             **{name: self.run.key[name] for name in ("departures", "settings", "engine", "device")},
@@ -205,6 +246,8 @@ class Result:
     def metric_json(self, metric: str) -> Record:
         mean, se, _ = self.estimate(metric)
         found: Record = {"mean": mean, "se": se}
+        if not self.has_random_splits:
+            found |= {"median": self.median(metric), "worst": self.worst(metric)}
         if (spread := self.seed_spread(metric)) is not None:
             found["seed_sd"] = spread
         if theirs := self.published(metric):
@@ -230,7 +273,9 @@ def _score(record: Record, metric: str) -> float:
 
 
 def _scores(record: Record) -> Record:
-    return {metric: record["scores"].get(metric, math.nan) for metric in metrics.METRICS}
+    return dict.fromkeys(metrics.METRICS, math.nan) | {
+        name: score for name, score in record["scores"].items() if name in _SHOWN
+    }
 
 
 Experiments = dict[str, dict[str, Result]]  # by name, then by dataset
@@ -241,6 +286,16 @@ def by_experiment(results: Sequence[Result]) -> Experiments:
     for result in results:
         experiments[result.name][result.dataset] = result
     return dict(experiments)
+
+
+def by_dataset(results: Sequence[Result]) -> dict[str, list[Result]]:
+    datasets = dict.fromkeys(result.dataset for result in results)
+    return {name: [each for each in results if each.dataset == name] for name in datasets}
+
+
+def by_family(results: Sequence[Result]) -> list[list[Result]]:
+    families = dict.fromkeys(result.run.split_family for result in results)
+    return [[each for each in results if each.run.split_family == name] for name in families]
 
 
 def load_results(

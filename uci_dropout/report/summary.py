@@ -26,6 +26,8 @@ def summarise(result: Result) -> str:
 
 def _metric_line(result: Result, metric: str) -> str:
     line = f"{METRICS[metric].label:<15}{result.estimate(metric)!s:<22}"
+    if not (result.has_random_splits or result.diverged):
+        line += f"median {result.median(metric):.4g}, worst split {result.worst(metric):.4g}"
     if theirs := result.published(metric):
         title = published.TITLES[result.published_column or ""]
         line += f"{title} {theirs!s:<22}{result.verdict(metric) or ''}"
@@ -41,9 +43,14 @@ def _remarks(result: Result) -> list[str]:
         lines.append(f"Diverged on split {diverged}, so there is no mean.")
     if lacking := [METRICS[name].label for name in published.METRICS if not result.has(name)]:
         lines.append(f"These predictions give no {' and no '.join(lacking)}.")
+    if chains := result.chains:
+        verdict = "The chains disagree" if result.chains_disagree else "The chains agree"
+        lines.append(
+            f"{verdict}: R-hat {chains['rhat']:.2f}, {chains['ess']:.0f} effective samples."
+        )
     if result.edges:
         lines.append(f"On the edge of the search: {edge_counts(result)} splits.")
-    if result.published_column and (reason := why_no_verdict(result)):
+    if any(map(result.published, published.METRICS)) and (reason := why_no_verdict(result)):
         lines.append(f"No verdict: {reason}.")
     return lines
 
@@ -59,13 +66,15 @@ def edge_counts(result: Result, least: float = 0) -> str:
 
 
 def why_no_verdict(result: Result) -> str | None:
-    others = [name for name in result.departures if name not in ("epochs", "optimizer_code")]
-    reasons = []
-    if "epochs" in result.departures:
-        table = 'the published "10x epochs" table'
-        reasons.append(f"{table} is --epochx 100, and this is --epochx {result.epochx}")
+    others = [name for name in result.departures if name not in ("optimizer_code", "method")]
+    reasons = ["its recipe is not the published one"] * ("method" in result.departures)
+    if "epochs" in others and (known := published.EPOCHX.get(result.published_column or "")):
+        others.remove("epochs")
+        reasons.append(f"the published {known}, and this is --epochx {result.epochx}")
     if others:
         reasons.append(f"the published protocol has other settings for {', '.join(others)}")
     if not result.complete:
         reasons.append("the published figures cover all splits")
+    if result.total_splits == 1:
+        reasons.append("one split has no standard error")
     return "; ".join(reasons) or None

@@ -1,15 +1,15 @@
 """Results side by side: a column for each experiment, beside the published ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from uci_dropout.distributions.metrics import METRICS
-from uci_dropout.errors import InputError
-from uci_dropout.formats.table import RENDERERS, Row, Table, as_csv
+from uci_dropout.formats import RENDERERS
+from uci_dropout.formats.table import Row, Table, as_csv
 from uci_dropout.report import published
+from uci_dropout.report.cells import caption, heading, rank_cells, score_cells, seconds_cell
 from uci_dropout.report.curves import reach_panels
-from uci_dropout.report.notes import table_notes
-from uci_dropout.report.protocol_text import describe_protocol
-from uci_dropout.report.result import Result, by_experiment
+from uci_dropout.report.notes import table_details, table_notes
+from uci_dropout.report.result import Result, by_dataset, by_experiment, by_family
 from uci_dropout.store import Record, to_json
 
 
@@ -17,55 +17,71 @@ def render_results(
     results: Sequence[Result],
     metrics: Sequence[str],
     format_: str,
-    with_published: bool = False,
-    reach: Mapping[str, float] | None = None,
+    tabulate: Callable[[Sequence[Result]], Table],
 ) -> str:
-    """`reach` has the scores whose cost in steps and seconds is wanted."""
-    if reach and not (format_ in RENDERERS and reach_panels(results, (), reach)):
-        raise InputError("--reach needs runs made with --track, and text, markdown or latex")
+    """Each family of splits gets its own table."""
     if format_ == "json":
         return to_json([result.to_json() for result in results], indent=1)
     if format_ == "csv":
         return as_csv([_summary_row(result, metric) for result in results for metric in metrics])
-    return RENDERERS[format_](results_table(results, metrics, with_published, reach or {}))
+    tables = (tabulate(family).without_empty_columns() for family in by_family(results))
+    return "\n\n".join(map(RENDERERS[format_], tables))
 
 
 def results_table(
     results: Sequence[Result],
     metrics: Sequence[str],
-    with_published: bool,
-    reach: Mapping[str, float],
+    with_published: bool | None = None,
+    reach: Mapping[str, float] | None = None,
 ) -> Table:
-    """A published column is there if asked for, or if some result followed its protocol."""
-    experiments = by_experiment(results)
-    datasets = list(dict.fromkeys(result.dataset for result in results))
-    of_the_nine = [result for result in results if result.published_column]
-    shown = [result for result in of_the_nine if with_published or not result.departures]
+    """By default a published column is there if some result followed its protocol.
+
+    `reach` has the scores whose cost in steps and seconds is wanted.
+    """
+    experiments, datasets = by_experiment(results), list(by_dataset(results))
+    of_the_nine = [
+        each for each in results if each.published_column and with_published is not False
+    ]
+    shown = [each for each in of_the_nine if with_published or not each.departures]
     columns = list(dict.fromkeys(result.published_column or "" for result in shown))
-    known = {result.dataset for result in of_the_nine}
+    known, blanks = {result.dataset for result in of_the_nine}, [""] * len(columns)
 
-    def row(dataset: str, metric: str) -> Row:
-        ours = [_cell(experiment.get(dataset), metric) for experiment in experiments.values()]
-        theirs = [published.figures().get((dataset, column, metric)) for column in columns]
-        return [dataset, *ours, *(str(each or "") if dataset in known else "" for each in theirs)]
-
-    def fits(label: str, dataset: str) -> Row:
-        found = [experiment.get(dataset) for experiment in experiments.values()]
-        return [label, *(each.budget if each else "" for each in found), *[""] * len(columns)]
-
-    panels = {
-        METRICS[metric].label: [row(dataset, metric) for dataset in datasets] for metric in metrics
-    }
-    if len({tuple(fits("", dataset)) for dataset in datasets}) == 1:
-        panels["budget"] = [fits("fits per split", datasets[0])]
-    else:
-        panels["fits per split"] = [fits(dataset, dataset) for dataset in datasets]
-    blanks = [""] * len(columns)
-    extras = _seed_panels(results, metrics) | reach_panels(results, metrics, reach)
+    panels: dict[str, list[Row]] = {}
+    for metric in metrics:
+        cells, rows = score_cells(results, metric, verdicts=bool(shown)), []
+        for dataset in datasets:
+            ours = [cells.get((name, dataset), "") for name in experiments]
+            theirs = [published.figures().get((dataset, column, metric)) for column in columns]
+            rows.append(
+                [dataset, *ours, *(str(each or "") * (dataset in known) for each in theirs)]
+            )
+        if ranks := rank_cells(results, metric):
+            rows.append(["mean rank", *(ranks.get(name, "") for name in experiments), *blanks])
+        panels[heading(metric)] = list(rows)
+    extras = _budget_panels(results) | _seed_panels(results, metrics)
+    extras |= reach_panels(results, metrics, reach or {})
     panels |= {title: [[*cells, *blanks] for cells in rows] for title, rows in extras.items()}
-    header = ["dataset", *experiments, *(published.TITLES[column] for column in columns)]
-    caption = f"Test scores, as mean ± standard error across splits. {describe_protocol(results)}"
-    return Table(header, panels, caption, table_notes(results, metrics, shown))
+    return Table(
+        ["dataset", *experiments, *(published.TITLES[column] for column in columns)],
+        panels,
+        caption(results, metrics),
+        table_notes(results, metrics, shown),
+        table_details(results, metrics),
+        label="-".join(experiments),
+    )
+
+
+def _budget_panels(results: Sequence[Result]) -> dict[str, list[Row]]:
+    experiments = by_experiment(results).values()
+    fits = {
+        dataset: tuple(own[dataset].budget if dataset in own else "" for own in experiments)
+        for dataset in by_dataset(results)
+    }
+    seconds = ["seconds in all", *(seconds_cell(list(own.values())) for own in experiments)]
+    first, *others = dict.fromkeys(fits.values())
+    if not others:
+        return {"budget": [["fits per split", *first], seconds]}
+    return {"fits per split": [[name, *row] for name, row in fits.items()], "budget": [seconds]}
 
 
 def _seed_panels(results: Sequence[Result], metrics: Sequence[str]) -> dict[str, list[Row]]:
@@ -85,13 +101,6 @@ def _seed_panels(results: Sequence[Result], metrics: Sequence[str]) -> dict[str,
     }
 
 
-def _cell(result: Result | None, metric: str) -> str:
-    if result is None or not result.has(metric):
-        return ""
-    mark = "" if result.complete else f"(incomplete: {len(result.records)}/{result.total_splits})"
-    return f"{result.estimate(metric)} {result.verdict(metric) or mark}".rstrip()
-
-
 def _summary_row(result: Result, metric: str) -> Record:
     return {
         "experiment": result.name,
@@ -102,6 +111,8 @@ def _summary_row(result: Result, metric: str) -> Record:
         "complete": result.complete,
         "diverged_splits": len(result.diverged),
         "fits_per_split": result.fits,
+        "seconds_per_split": result.seconds,
+        **(result.chains or {}),
         "note": result.note,
     }
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from uci_dropout._base.remembering import Remembering
 from uci_dropout._base.seeds import Seed, Stream, generator
-from uci_dropout.models.features import Scaling, View
+from uci_dropout.models.features import Lens, Scaling
 from uci_dropout.search.groups import units_of
 
 FOLDS = 5
@@ -27,6 +27,7 @@ class TrainingSet(Remembering):
     y: np.ndarray
     seed: Seed
     groups: np.ndarray | None = None  # rows with the same number are held out together
+    dates: tuple[int, ...] = ()  # the columns that count days since 1970
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -45,7 +46,7 @@ class TrainingSet(Remembering):
 class Standardised(NamedTuple):
     x: np.ndarray
     y: np.ndarray  # a column
-    inputs: Scaling | View
+    inputs: Lens
     y_scaling: Scaling
 
 
@@ -72,13 +73,16 @@ class Subset(Remembering):
             inputs.apply(self.x), y_scaling.apply(self.y)[:, None], inputs, y_scaling
         )
 
-    def seen_through(self, inputs: Scaling | View) -> Standardised:
+    @cached_property
+    def pooled_y(self) -> np.ndarray:
         """In the whole set's units, so that the folds' predictions can be pooled."""
-        whole, y_scaling = self.whole, self.whole.y_scaling
+        return self.whole.y_scaling.apply(self.y)[:, None]
+
+    def seen_through(self, inputs: Lens) -> Standardised:
+        whole = self.whole
         everything = whole.once(inputs, partial(inputs.apply, whole.x))
         x = self.once(inputs, lambda: everything[self.index])
-        y = self.once("y", lambda: y_scaling.apply(self.y)[:, None])
-        return Standardised(x, y, inputs, y_scaling)
+        return Standardised(x, self.pooled_y, inputs, whole.y_scaling)
 
 
 class Fold(NamedTuple):

@@ -64,7 +64,7 @@ class SearchResult:
     edges: Sequence[str] = ()  # where the choice touches the bounds of the search
     winners: Sequence[Winner] = ()
     held_out: HeldOut | None = None  # if the noise was fitted
-    hides_fits: bool = False
+    fits: int | None = None  # None if a user's model may have searched inside its own
 
 
 def preview(learner: Learner, training: TrainingSet) -> list[list[Job]]:
@@ -148,12 +148,14 @@ class _Study:
         self.space = learner.space(training)
         has_something_to_learn = self.space.searched or self.procedure.fits_noise
         self.folds = self.procedure.validation.folds(training) if has_something_to_learn else []
+        self.fits = 0
         self.held_y = np.concatenate([[], *(fold.held.y for fold in self.folds)])
 
     def validation_jobs(self, candidate: Candidate) -> list[Job]:
         chosen, seed = self.learner.choose(candidate.choice), self._seed(candidate)
         copies = self.procedure.copies
         places = [(copy,) for copy in range(copies)] if copies > 1 else [()]
+        self.fits += len(self.folds) * copies
         return [
             chosen.job(fold.fitted, (*seed, *fold.place, *place))
             for fold in self.folds
@@ -202,8 +204,9 @@ class _Study:
         fitted: Sequence[FittedModel],
     ) -> SearchResult:
         winners, predictions = verdict
+        fits = None if any(each.hides_fits for each in fitted) else self.fits + len(fitted)
         if not (model := _combined(winners, fitted)):
-            return SearchResult(None, trials)
+            return SearchResult(None, trials, fits=fits)
         survivors = [winner for winner, each in zip(winners, fitted, strict=True) if each.model]
         chosen, edges = winners[0].choice, []
         if self.procedure.members > 1:
@@ -219,6 +222,4 @@ class _Study:
             held = np.concatenate([rows[fold.held.index] for fold in self.folds])
             held_out = HeldOut(held, len(held) / len(self.folds) / len(rows), predictions)
         losses = next(each.losses for each in fitted if each.model)
-        return SearchResult(
-            model, trials, chosen, losses, edges, survivors, held_out, fitted[0].hides_fits
-        )
+        return SearchResult(model, trials, chosen, losses, edges, survivors, held_out, fits)

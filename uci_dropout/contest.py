@@ -1,0 +1,97 @@
+"""A leaderboard's entrants: methods, which run what is missing, and stored experiments."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from uci_dropout import store
+from uci_dropout._usercode.loading import short_name
+from uci_dropout.api import plan_runs, run_plans, take
+from uci_dropout.datasets import Dataset, load_datasets
+from uci_dropout.datasets.loading import READING
+from uci_dropout.errors import InputError, require_choice
+from uci_dropout.methods import registry
+from uci_dropout.methods.options import options_of
+from uci_dropout.protocol.duration import describe_duration
+from uci_dropout.protocol.plan import Execution
+from uci_dropout.report.result import Result, load_results
+
+log = logging.getLogger(__name__)
+
+
+def run_contest(
+    names: str, entrants: Sequence[str] | None, data_dir: str | None, flags: dict[str, Any]
+) -> list[Result]:
+    """Each entrant's results in turn. A built-in method's bear its own name."""
+    entrants = list(dict.fromkeys(entrants or registry.METHODS))
+    methods = [name for name in entrants if name in registry.METHODS or ":" in name]
+    reading = take(flags, READING)
+    running = take(flags, ["seed", *(field.name for field in fields(Execution))])
+    datasets = load_datasets(names, data_dir, **reading)
+    found = {
+        name: _stored(name, datasets, running, data_dir) for name in entrants if name not in methods
+    }
+    given = flags.pop("options", {})
+    for name in given.keys() & flags.keys():
+        raise InputError(f"{name} is given twice")
+    variants = [
+        {**running, **reading, **_own_name(running, method), "method": method, "options": options}
+        for method, options in _share_out(given | flags, methods).items()
+    ]
+    if variants:
+        plans, execution = plan_runs(names, data_dir, *variants, loaded=datasets)
+        log.info("%s", describe_duration(plans, execution))
+        results = list(run_plans(plans, execution, data_dir))
+        experiments = list(dict.fromkeys(plan.name for plan in plans))
+        if len(experiments) < len(methods):
+            raise InputError("two of these methods have the same name; rename one")
+        for method, experiment in zip(methods, experiments, strict=True):
+            shown = method if method in registry.METHODS else experiment
+            found[method] = [
+                replace(each, name=shown) for each in results if each.name == experiment
+            ]
+    return [result for name in entrants for result in found[name]]
+
+
+def _own_name(running: Mapping[str, Any], method: str) -> dict[str, str]:
+    return {"name": f"{running['name']}-{short_name(method)}"} if "name" in running else {}
+
+
+def _share_out(given: Mapping[str, Any], methods: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """Each option goes to the methods that have it."""
+    known = {method: options_of(registry.configure(method, None, {})) for method in methods}
+    for option in given:
+        lacking = [method for method in methods if option not in known[method]]
+        if len(lacking) == len(methods):
+            raise InputError(f"{option} is not an option of any method that would run")
+        if lacking:
+            log.info(
+                "%s is not an option of %s, so it applies to the others.",
+                option,
+                ", ".join(lacking),
+            )
+    return {
+        method: {name: value for name, value in given.items() if name in known[method]}
+        for method in methods
+    }
+
+
+def _stored(
+    name: str, datasets: Sequence[Dataset], running: Mapping[str, Any], data_dir: str | None
+) -> list[Result]:
+    out = Path(running["out"])
+    require_choice(
+        "method or stored experiment", name, [*registry.METHODS, *store.experiments(out)]
+    )
+    by_name = {dataset.name: dataset for dataset in datasets}
+    results = load_results(out, [name], list(by_name), data_dir)
+    for result in results:
+        dataset = by_name[result.dataset]
+        if result.digests != {"data": dataset.data_digest, "splits": dataset.split_digest}:
+            family = result.run.split_family
+            raise InputError(f"{name} ran {dataset.name} on other data or splits ({family} ones)")
+    if "splits" in running:
+        results = [result.only(running["splits"]) for result in results]
+    return [result for result in results if result.records]

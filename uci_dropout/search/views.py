@@ -1,0 +1,25 @@
+"""The views of a training set that the tuned methods choose among."""
+
+import math
+from functools import partial
+
+from uci_dropout.models.additive import AdditiveModel
+from uci_dropout.models.features import View
+from uci_dropout.search.rows import Standardised, Subset
+
+GUIDED = {"guided": False, "guided and binned": True}  # whether it has ramps
+
+
+def seen_as(view: str, rows: Subset) -> Standardised:
+    """`view` is plain, whitened, binned, or one of `GUIDED`.
+
+    A guided view learns from targets, so it is made from these rows alone.
+    """
+    whole = rows.whole
+    if view in GUIDED:
+        model = rows.once(AdditiveModel, partial(AdditiveModel.of, rows.x, rows.y, whole.dates))
+        inputs, x = rows.once(view, partial(model.view, rows.x, GUIDED[view]))
+        return Standardised(x, rows.pooled_y, inputs, whole.y_scaling)
+    bins = min(48, round(math.sqrt(len(whole.x)) / 3) + 1) if view == "binned" else 0
+    make = partial(View.of, whole.x, whole.dates, whitened=view == "whitened", bins=bins)
+    return rows.seen_through(whole.once(view, make))
