@@ -1,19 +1,23 @@
-"""What each ingredient of the ensemble is worth, on the outside data. 20 minutes on two cores."""
+"""What each ingredient of the ensemble is worth, on data that it was developed on. Ten minutes."""
 
+import warnings
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
-from common import markdown, origin, stored, write
-from outside import SOURCES, load_outside
+from common import markdown, origin, write
+from real_tables import DEVELOPMENT
 from scipy.stats import gmean
+from trees import measure, ours
 
-from uci_dropout import MCDropoutRegressor, benchmark
-from uci_dropout.datasets import Dataset
+from uci_dropout import DropoutEnsembleRegressor
 from uci_dropout.methods.ensemble import REGIMES, Ensemble
 
+NAMES = "wages", "hotel", "births", "qsar", "chem", "sacramento", "flights", "districts", "diamonds"
 
-def without(view: str) -> Ensemble:
-    return Ensemble(regimes=tuple(regime for regime in REGIMES if regime.view != view))
+
+def without(*names: str) -> Ensemble:
+    return Ensemble(regimes=tuple(regime for regime in REGIMES if regime.name not in names))
 
 
 def always(**changes: object) -> Ensemble:
@@ -21,71 +25,43 @@ def always(**changes: object) -> Ensemble:
 
 
 VARIANTS = {
-    "the recipe": Ensemble(),
-    "MCDropoutRegressor": MCDropoutRegressor(n_jobs=1),
+    "no guided regimes": without("noisy", "stepped"),
+    "only guided regimes": without("smooth", "precise", "collinear"),
+    "no ramps": without("stepped"),
     "one member": Ensemble(members=1),
     "one Gaussian": Ensemble(components=1),
-    "one hidden layer": Ensemble(hidden=1),
-    "no whitening": without("whitened"),
-    "no bins": without("binned"),
     "no dropout": always(dropout=0),
     "no weight decay": always(weight_decay=0),
-    "only ReLU": always(activation="relu"),
-    "constant rate": Ensemble(schedule="constant"),
-    "rows unweighted": Ensemble(weigh_by_scale=False),
-    "no calibration": Ensemble(calibrated=False),
 }
 
 
+def scores(recipe: Ensemble) -> pd.DataFrame:
+    class Variant(DropoutEnsembleRegressor):
+        def _method(self) -> Ensemble:
+            return recipe
+
+    return measure(partial(ours, Variant), {name: DEVELOPMENT[name] for name in NAMES})
+
+
 def main() -> None:
-    datasets = [load_outside(name) for name in SOURCES]
-    for name, method in VARIANTS.items():
-        benchmark(datasets, method=method, name=f"outside: {name}", device="cpu")
-    report(datasets)
-
-
-def means(name: str) -> pd.DataFrame:
-    results, metrics = stored(f"outside: {name}"), ["ll", "rmse", "crps", "coverage95"]
-    rows = [[results[dataset].estimate(metric).mean for metric in metrics] for dataset in SOURCES]
-    return pd.DataFrame(rows, list(SOURCES), metrics)
-
-
-def against(full: pd.DataFrame, name: str) -> list[str]:
-    variant = means(name)
-    ll = variant.ll - full.ll
-    errors = (gmean(variant[metric] / full[metric]) - 1 for metric in ("rmse", "crps"))
-    return [
-        name,
-        f"{ll.mean(skipna=False):+.3f}",
-        f"{(ll < 0).sum()} of {len(ll)}",
-        f"{ll.min():+.2f} ({ll.idxmin()})",
-        *(f"{change:+.1%}" for change in errors),
-        f"{variant.coverage95.mean():.1%}",
-    ]
-
-
-def report(datasets: list[Dataset]) -> None:
-    recipe, *others = VARIANTS
-    full = means(recipe)
-    summary = [[recipe, *[""] * 5, f"{full.coverage95.mean():.1%}"]]
-    summary += [against(full, name) for name in others]
-    by_dataset = []
-    for dataset, row in zip(datasets, full.itertuples(), strict=True):
-        scores = f"{row.ll:.3f}", f"{row.rmse:.4g}", f"{row.coverage95:.1%}"
-        shape = "{} x {}".format(*dataset.x.shape)
-        by_dataset.append([dataset.name, shape, len(dataset.splits), *scores])
-    ll, coverage = "log-likelihood", "95% coverage"
+    warnings.simplefilter("ignore")
+    full, rows = scores(Ensemble()), []
+    for name, recipe in VARIANTS.items():
+        ratios = scores(recipe) / full
+        changes = (f"{gmean(ratios[each]) - 1:+.1%}" for each in ("rmse", "interval", "seconds"))
+        worst = f"{ratios.interval.max() - 1:+.0%} ({ratios.interval.idxmax()})"
+        rows.append([name, *changes, worst])
     write(
         "ablation.md",
-        "# The ensemble's ingredients, on data outside the benchmark",
-        origin("outside: the recipe"),
-        "## Each variant against the recipe",
-        "Means over the datasets below, geometric for RMSE and CRPS. The recipe was developed on "
-        "these same sets, so the figures show what each part does there and are not an "
-        "independent test.",
-        markdown(["variant", ll, "worse on", "largest loss", "RMSE", "CRPS", coverage], summary),
-        "## The recipe",
-        markdown(["dataset", "rows x features", "splits", ll, "RMSE", coverage], by_dataset),
+        "# The ensemble's ingredients",
+        origin(),
+        f"Changes from the full recipe, as geometric means over {', '.join(NAMES)} of "
+        "`experiments/real_tables.py`. The recipe was developed on these tables, so the figures "
+        "show what each part does there and are no independent test. They are noisy tables, on "
+        "which the regimes for precise data have little to add.",
+        markdown(
+            ["variant", "RMSE", "90% interval score", "seconds", "its worst interval score"], rows
+        ),
     )
 
 

@@ -31,9 +31,10 @@ def main() -> None:
         means = [f"{tables[f'coverage{percent}'].mean():.1%}" for percent in PERCENTS]
         summary.append([name, *means, "; ".join(low) or "none"])
         if earlier is not None:
-            before = earlier.loc[tables.index]
+            before = earlier.loc[tables.index.intersection(earlier.index)]
             ratios = (
-                gmean(tables[score] / before[score]) for score in ("score90", "score99", "rmse")
+                gmean((tables[score] / before[score]).dropna())
+                for score in ("score90", "score99", "rmse")
             )
             summary[-1] += [f"{before.coverage90.mean():.1%}", *(f"{each:.3f}" for each in ratios)]
         rows = [
@@ -58,8 +59,9 @@ def main() -> None:
     if earlier is not None:
         header += ["90% before", "90% interval score", "99% interval score", "RMSE"]
         compared = (
-            " The last four columns compare with the earlier release on the same draws: its "
-            "coverage, and then geometric means of this release's scores over its. Lower is better."
+            " The last four columns compare with the earlier release on the same draws of "
+            f"{len(earlier) // 2} tables: its coverage, and then geometric means of this release's "
+            "scores over its. Lower is better."
         )
     write(
         "coverage.md",

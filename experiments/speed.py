@@ -1,18 +1,20 @@
 """This package beside a plain torch loop and compiled JAX, side by side. About 35 minutes.
 
-It needs the [speed] extra and Linux. Name parts to renew only their sections:
+It needs Linux, the [speed] extra, and a checkout of 0.1.1 in UCI_DROPOUT_EARLIER.
+Name parts to renew only their sections:
     python experiments/speed.py steps shapes
 """
 
 import sys
 
 from common import RESULTS, origin, write
-from timings import calls, clock, commands, kernels
+from timings import baselines, calls, clock, commands, earlier, kernels
 
 PARTS = {
     part.__name__: part
     for part in (
         *(kernels.steps, kernels.shapes, kernels.optimizers, kernels.sampling),
+        *(baselines.baselines, earlier.earlier),
         *(commands.benchmarks, commands.cores, commands.fits, commands.others),
         *(calls.predictions, calls.reading, calls.growth),
     )
@@ -33,7 +35,9 @@ def main() -> None:
         for part in [PARTS[name] for name in names or PARTS]:
             sections[part.__doc__] = "\n\n".join([part.__doc__, made, *part()])
             print(sections[part.__doc__], end="\n\n", flush=True)
-    ordered = [f"## {sections[part.__doc__]}" for part in PARTS.values()]
+    ordered = [
+        f"## {sections[part.__doc__]}" for part in PARTS.values() if part.__doc__ in sections
+    ]
     write("speed.md", "# Speed", METHOD, *ordered)
 
 

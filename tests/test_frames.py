@@ -110,6 +110,5 @@ def test_a_tick_or_nothing_is_a_feature_and_a_category_may_follow_the_dates():
     model = MCDropoutRegressor().fit(
         frame[["size", "sold", "tick", "phase"]], y + 20 * frame.tick.notna()
     )
-    assert np.diff(
-        model.predict(frame[["size", "sold", "tick", "phase"]][:2].assign(size=0))
-    ) == pytest.approx(-20, abs=4)
+    ticked, blank = (model.predict(frame[model.titles_].assign(tick=each)) for each in ("x", None))
+    assert np.mean(ticked - blank) == pytest.approx(20, abs=2)

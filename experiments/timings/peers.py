@@ -27,7 +27,7 @@ JAX_ROOM = 2**19  # hidden values that are computed at once
 OPTAX = {name: getattr(optax, name) for name in ("adam", "adamw", "sgd", "rmsprop", "adagrad")}
 
 
-def _torch_model(network: Network) -> nn.Module:
+def torch_model(network: Network) -> nn.Module:
     layers, activation = [], nn.SiLU if network.activation == "silu" else nn.ReLU
     for rate, (inputs, outputs) in zip(network.dropouts, pairwise(network.sizes), strict=True):
         layers += [nn.Dropout(rate)] * bool(rate) + [nn.Linear(inputs, outputs), activation()]
@@ -35,7 +35,7 @@ def _torch_model(network: Network) -> nn.Module:
 
 
 def torch_training(fit: FitSpec, kind: type[torch.optim.Optimizer] | None = None) -> Action:
-    x, y, model = torch.from_numpy(fit.x), torch.from_numpy(fit.y), _torch_model(fit.network)
+    x, y, model = torch.from_numpy(fit.x), torch.from_numpy(fit.y), torch_model(fit.network)
     parameters = model.parameters()
     optimizer = kind(parameters) if kind else torch.optim.Adam(parameters, fused=True)
 
@@ -73,7 +73,7 @@ def torch_passes(networks: Sequence[Network], rows: int, passes: int) -> Action:
     inputs = _inputs(networks, rows)
     calls = []
     for network in networks:
-        call = partial(_torch_model(network), torch.from_numpy(inputs[network.sizes[0]]))
+        call = partial(torch_model(network), torch.from_numpy(inputs[network.sizes[0]]))
         calls += [call] * (passes if any(network.dropouts) else 1)
 
     @torch.no_grad()
@@ -115,9 +115,9 @@ def _jax_forward(
     return h
 
 
-def _compiled(function: Callable[..., object], *arguments: object) -> Action:
-    compiled = jax.jit(function).lower(*arguments).compile()
-    return lambda: jax.block_until_ready(compiled(*arguments))
+def compiled(function: Callable[..., object], *arguments: object) -> Action:
+    program = jax.jit(function).lower(*arguments).compile()
+    return lambda: jax.block_until_ready(program(*arguments))
 
 
 def jax_training(fit: FitSpec, networks: int, optimizer: str, is_flat: bool) -> Action:
@@ -145,8 +145,8 @@ def jax_training(fit: FitSpec, networks: int, optimizer: str, is_flat: bool) -> 
 
     given = jax.numpy.asarray(batches), start
     if networks == 1:
-        return _compiled(train, *given, np.uint32(0))
-    return _compiled(jax.vmap(train, (None, None, 0)), *given, np.arange(networks, dtype=np.uint32))
+        return compiled(train, *given, np.uint32(0))
+    return compiled(jax.vmap(train, (None, None, 0)), *given, np.arange(networks, dtype=np.uint32))
 
 
 def jax_passes(networks: Sequence[Network], rows: int, passes: int) -> Action:
@@ -166,4 +166,4 @@ def jax_passes(networks: Sequence[Network], rows: int, passes: int) -> Action:
         return _summary(jax.numpy, jax.numpy.concatenate(outputs))
 
     weights = [_jax_layers(network, jax.random.key(0)) for network in networks]
-    return _compiled(predict, weights, _inputs(networks, rows), np.uint32(0))
+    return compiled(predict, weights, _inputs(networks, rows), np.uint32(0))

@@ -30,7 +30,7 @@ class TunedDropout(NetworkMethod):
     tau: float | None = option(None, require_positive, help="", takes="one")
     lengthscale: float = option(LENGTHSCALE, require_not_negative, help="")
     samples: int = option(256, whole(1, 10**6), help="")
-    view: Any = None  # see `seen_as`
+    view: Any = "plain"  # see `seen_as`
 
     @property
     def procedure(self) -> Procedure:
@@ -38,11 +38,12 @@ class TunedDropout(NetworkMethod):
         return Procedure(strategy, CROSS_VALIDATION, fits_noise=self.tau is None)
 
     def space(self, training: TrainingSet) -> Space:
+        if self.epochs:
+            return super().space(training)
         rows, columns = training.x.shape
         is_wide = columns > max(NARROW, rows / ROWS_PER_COLUMN)
         views = Several("guided") if is_wide else Several("plain", "guided")
-        settled = replace(self, view=views, epochs=self.epochs or self._lengths(rows))
-        return NetworkMethod.space(settled, training)
+        return replace(self, view=views, epochs=self._lengths(rows)).space(training)
 
     def _lengths(self, rows: int) -> Several:
         batches = math.ceil(rows / max(values_of(self.batch_size)))

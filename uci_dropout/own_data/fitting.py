@@ -65,8 +65,14 @@ def fit_table(
         (result,) = search(method, [training], workers)
         if not isinstance(result.model, Model):
             raise InputError("training diverged; try a lower lr")
-        model = TableModel(inputs, result.model, Imputer.of(inputs, training.x))
-        model = replace(model, target_range=(float(examples.y.min()), float(examples.y.max())))
+        imputer = Imputer.of(inputs, training.x)
+        model = TableModel(
+            inputs,
+            result.model,
+            imputer,
+            target_range=(float(examples.y.min()), float(examples.y.max())),
+            slopes=imputer.slopes(training.x, training.y),
+        )
         noise, model = _calibrate(model, result, training, workers.engines[0])
         validation = _ShiftValidation(
             method, result, noise, model, examples, training.seed, workers
@@ -124,9 +130,8 @@ def _calibrate(
     x, y, means = training.x[rows], training.y[rows], held_out.mean()
     networks = model.networks
     assert isinstance(networks, Model)
-    seen = np.concatenate([block.mean() for block in networks.predict(x, engine)])
-    errors = np.abs(seen - y).mean(), np.abs(means - y).mean()
-    overfit = 1 - (errors[0] / errors[1]) ** 2 if errors[0] < errors[1] else 0.0
+    # One network's gain from more rows is no larger than what choosing it has flattered it by.
+    overfit = _overfit(networks, x, y, means, engine) if networks.members[1:] else 0.0
     level, emptiness = 1.0, None
     if marks := int(model.inputs.often_empty.sum()):  # they are the last inputs
         level, emptiness = fit_emptiness(held_out, y, x[:, -marks:])
@@ -140,6 +145,14 @@ def _calibrate(
         emptiness=emptiness,
         attenuation=attenuation(held_out, training.y[rows]),
     )
+
+
+def _overfit(
+    networks: Model, x: np.ndarray, y: np.ndarray, held_out_means: np.ndarray, engine: Engine
+) -> float:
+    seen = np.concatenate([block.mean() for block in networks.predict(x, engine)])
+    fitted, held_out = np.abs(seen - y).mean(), np.abs(held_out_means - y).mean()
+    return float(1 - (fitted / held_out) ** 2) if fitted < held_out else 0.0
 
 
 class _ShiftValidation(NamedTuple):
@@ -173,6 +186,7 @@ class _ShiftValidation(NamedTuple):
                     networks=self.noise.given_to(networks),
                     imputer=Imputer.of(each, training.x),
                     emptiness=None,  # a fold may have other columns that are often empty
+                    slopes=None,  # they have seen its held-out rows
                 )
                 folds.append((Predictions(model, x[held], self.workers.engines, 1), y[held]))
         return shifts.widening(shift, folds) if folds else None

@@ -36,6 +36,12 @@ class Imputer:
         covariance = (1 - shrinkage) * (z.T @ z) / len(z) + shrinkage * np.eye(z.shape[1])
         return cls(inputs, scaling, np.linalg.inv(covariance).astype(np.float32))
 
+    def slopes(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Of a linear regression of `y` on each column, which takes the same precision matrix."""
+        some = slice(None, None, len(x) // MOST_ROWS + 1)
+        z, y = self.scaling.standardise(x[some]), y[some] - y[some].mean()
+        return self.inputs.by_column(self.precision @ (y @ z) / len(y) / self.scaling.spread)
+
     def wanted(self, x: np.ndarray, unseen: np.ndarray) -> np.ndarray:
         """The cells to draw: the unknown ones, unless the networks have learnt that emptiness."""
         is_learnt = self.inputs.often_empty & ~unseen

@@ -59,6 +59,17 @@ class Inputs:
         outside = ((first < low) | (first > high)) & ~later
         return Novelty(np.isnan(first) & self._matters, unseen, later, outside)
 
+    def excess(self, x: np.ndarray) -> np.ndarray:
+        """Rows x columns: how far each cell lies beyond the training range, with its sign."""
+        first, (low, high) = x[:, self._starts], self._limits
+        return np.nan_to_num(first - first.clip(low, np.minimum(high, self._latest)))
+
+    def by_column(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each input to that of each column's first feature, or 0 if unused."""
+        by_feature = np.zeros(len(self.used))
+        by_feature[self.used] = values[: self.used.sum()]
+        return by_feature[self._starts]
+
     def is_familiar(self, x: np.ndarray) -> bool:
         """A quick way to see that `novelty` would find nothing."""
         if len(self._categories) or len(self.used) > len(self.columns):

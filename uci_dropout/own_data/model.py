@@ -45,6 +45,7 @@ class TableModel:
     bounds: Bounds = UNBOUNDED
     target_range: Bounds = UNBOUNDED  # in training
     attenuation: float = 1.0  # targets move this many times as far as their predictions do
+    slopes: np.ndarray | None = None  # of the target's linear trend in each column
 
     def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Adjusted]:
         samplings = _SAMPLINGS.setdefault(self.networks, {})
@@ -52,10 +53,12 @@ class TableModel:
             samplings[engine] = self.networks.sampling(engine)
         sampling, inputs = samplings[engine], self.inputs.apply(x)
         stretch, moments = np.full(len(x), self.stretch), None
-        is_far = np.zeros(len(x), bool)
+        is_far, trend = np.zeros(len(x), bool), None
         if not self.inputs.is_familiar(x):
             novelty = self.inputs.novelty(x)
             is_far = (novelty.outside | novelty.later).any(1)
+            if self.slopes is not None and is_far.any():
+                trend = (self.inputs.excess(x) * self.slopes).sum(1)
             stretch, moments = (
                 stretch * self._stretch(novelty),
                 self._averaged(inputs, novelty.unseen, is_far, sampling),
@@ -66,6 +69,8 @@ class TableModel:
             if moments is not None:  # they are NaN where nothing is unknown
                 shift = np.nan_to_num(moments[0, rows] - block.mean())
                 stretch[rows] *= np.nan_to_num(moments[1, rows] / block.std(), nan=1)
+            if trend is not None:  # beyond the training range, it may go on or level off
+                stretch[rows] = np.hypot(stretch[rows], trend[rows] / block.std())
             yield Adjusted(block, shift, stretch[rows], self.bounds)
             first = rows.stop
 

@@ -19,7 +19,7 @@ SMALLEST_STRETCH = 0.1  # where nearly all targets are met exactly, as zeros can
 LARGEST_ATTENUATION = 1.5  # beyond it, the predictions hardly vary and the slope is noise
 COVERAGE = 0.9  # of the interval that is calibrated
 # These two were set on other tables than those of results/coverage.md.
-SPENT_ROWS = 7  # choosing on the held-out rows flatters the winners, by this many rows' worth
+SPENT_ROWS = 5  # choosing on the held-out rows flatters the winners, by this many rows' worth
 TRUSTED_ROWS = 30  # with this many, their coverage counts as much as their likelihood
 
 

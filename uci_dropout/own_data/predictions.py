@@ -14,6 +14,7 @@ from uci_dropout.execution.workers import Workers
 from uci_dropout.own_data.model import TableModel
 
 ROWS_PER_TASK = 4096
+LARGEST_STRETCH = 1e12
 RowFunction = Callable[[Distribution, slice], Any]  # of a block, and which rows it has
 
 
@@ -42,7 +43,8 @@ class Predictions(Distribution):
         with np.errstate(all="ignore"):
             for block in self.model.predict(self.x[first : first + ROWS_PER_TASK], engine):
                 tick(0)
-                if not (finite := np.isfinite(block.base.std())).all():
+                finite = np.isfinite(block.base.mean()) & (block.stretch < LARGEST_STRETCH)
+                if not finite.all():
                     row = f"the row at position {first + int(finite.argmin())}"
                     raise InputError(f"{row} is too far from the training rows to predict")
                 results.append(function(block, slice(first, first + len(block))))

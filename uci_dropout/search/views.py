@@ -1,6 +1,5 @@
 """The views of a training set that the tuned methods choose among."""
 
-import math
 from functools import partial
 
 from uci_dropout.models.additive import AdditiveModel
@@ -11,15 +10,16 @@ GUIDED = {"guided": False, "guided and binned": True}  # whether it has ramps
 
 
 def seen_as(view: str, rows: Subset) -> Standardised:
-    """`view` is plain, whitened, binned, or one of `GUIDED`.
+    """`view` is plain, whitened, or one of `GUIDED`.
 
-    A guided view learns from targets, so it is made from these rows alone.
+    A guided view learns from targets, so it is made from these rows alone. The plain one has no
+    calendar, which is only noise where nothing repeats.
     """
     whole = rows.whole
     if view in GUIDED:
         model = rows.once(AdditiveModel, partial(AdditiveModel.of, rows.x, rows.y, whole.dates))
         inputs, x = rows.once(view, partial(model.view, rows.x, GUIDED[view]))
         return Standardised(x, rows.pooled_y, inputs, whole.y_scaling)
-    bins = min(48, round(math.sqrt(len(whole.x)) / 3) + 1) if view == "binned" else 0
-    make = partial(View.of, whole.x, whole.dates, whitened=view == "whitened", bins=bins)
+    is_whitened = view == "whitened"
+    make = partial(View.of, whole.x, whole.dates if is_whitened else (), is_whitened)
     return rows.seen_through(whole.once(view, make))
