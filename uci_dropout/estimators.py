@@ -203,7 +203,8 @@ class MCDropoutRegressor(_DistributionRegressor):
     dropout : the rate on the hidden units, or a list to choose from (0.001, 0.02, 0.2).
     tau : the precision of Gaussian noise, in the target's units. By default the noise is fitted on
         held-out rows, with heavy tails if those call for them.
-    epochs : or a list to choose from (five lengths, by the number of rows).
+    epochs : or a list to choose from. By default five lengths race, with and without the guidance
+        of an additive model.
     hidden, units, activation, batch_size, lengthscale, samples : as in the benchmark.
     optimizer, optimizer_args, schedule, warmup, layer_lr_scale : as in the benchmark.
     lr : or a list to choose from (0.01 for the Adam family, and otherwise the optimizer's own).
@@ -323,7 +324,12 @@ class DropoutEnsembleRegressor(_DistributionRegressor):
 
 
 def load_model(path: str | os.PathLike[str]) -> MCDropoutRegressor | DropoutEnsembleRegressor:
-    """The fitted estimator that `save` or the `fit` command wrote to `path`, in any release."""
+    """The fitted estimator that `save` or the `fit` command wrote to `path`, in any release.
+
+    Parameters
+    ----------
+    path : a model file.
+    """
     saved = model_file.load(Path(path))
     is_ensemble = isinstance(getattr(saved.model.networks, "likelihood", None), MixtureDensity)
     kind = DropoutEnsembleRegressor if is_ensemble else MCDropoutRegressor

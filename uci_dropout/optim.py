@@ -21,7 +21,19 @@ __all__ = ["AdamCB", "AdamS", "AdamUCB"]
 
 
 class _LossWeightedAdam(torch.optim.Optimizer):
+    """
+    Parameters
+    ----------
+    params, lr, betas, eps, amsgrad : as in `torch.optim.Adam`.
+    eta : how much the loss's deviation from its running mean counts.
+    weight_decay, decoupled_weight_decay : an L2 penalty, or if decoupled AdamW's decay.
+    seed : starts AdamS's noise. By default it is the one given to `torch.manual_seed`.
+    """
+
     rule: ClassVar[Rule]
+
+    def __init_subclass__(cls) -> None:
+        cls.__doc__ = f"{cls.__doc__}\n{_LossWeightedAdam.__doc__}"
 
     def __init__(
         self,
@@ -36,7 +48,6 @@ class _LossWeightedAdam(torch.optim.Optimizer):
         amsgrad: bool = False,
         seed: int | None = None,
     ) -> None:
-        """`seed` starts AdamS's noise. By default it is the one given to `torch.manual_seed`."""
         defaults = {
             "lr": lr,
             "eta": self.rule.defaults["eta"] if eta is None else eta,

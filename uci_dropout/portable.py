@@ -15,16 +15,19 @@ Function = Callable[..., Any]
 
 
 def sqrt(x: Value) -> Value:
+    """The square root of `x`."""
     return x**0.5
 
 
 def maximum(x: Value, y: Value) -> Value:
+    """The larger of `x` and `y`, element by element."""
     if hasattr(x, "clamp"):
         return x.clamp(min=y)
     return np.maximum(x, y) if isinstance(x, np.ndarray) else max(x, y)
 
 
 def absolute(x: Value) -> Value:
+    """The size of `x`."""
     return abs(x)
 
 

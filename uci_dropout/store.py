@@ -33,11 +33,18 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One method's results on one dataset."""
+    """One method's results on one dataset. `Run.open(folder)` gives a stored one.
+
+    Parameters
+    ----------
+    folder : where it is stored.
+    key : everything that the results depend on.
+    description : what reports say of the method and its search.
+    """
 
     folder: Path
-    key: Record  # everything that the results depend on
-    description: Record  # what reports say of the method and its search
+    key: Record
+    description: Record
 
     @classmethod
     def at(cls, out: Path, key: Record, description: Record) -> "Run":

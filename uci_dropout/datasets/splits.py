@@ -17,7 +17,10 @@ PUBLISHED_GAPS = SHIPPED / "gap_tests.npz"  # by the features' digest: a bit for
 class Split(NamedTuple):
     """The row numbers to train on and to test on.
 
-    The order of `train` matters: the protocol validates on its last fifth.
+    Parameters
+    ----------
+    train : its order matters, since the protocol validates on its last fifth.
+    test : none of them may be in `train`.
     """
 
     train: np.ndarray

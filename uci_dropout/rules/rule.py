@@ -27,12 +27,25 @@ Updated = tuple[Value, Values]  # theta and its state
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """An elementwise optimizer, which every engine compiles into its own loop.
+
+    Parameters
+    ----------
+    coefficients : a step's scalar work.
+    update : its work on each parameter.
+    defaults : lr, then the options in the order that `coefficients` unpacks.
+    memory : how many scalars are kept for each network.
+    state : how many values are kept for each parameter.
+    fractions : the options that must stay below 1.
+    is_noisy : whether `update` gets a standard normal as its last coefficient.
+    """
+
     coefficients: Function
     update: Function
-    defaults: Mapping[str, Any]  # lr, then the options in the order that `coefficients` unpacks
-    memory: int = 1  # scalars kept for each network
-    state: int = 1  # values kept for each parameter
-    fractions: tuple[str, ...] = ()  # options that must stay below 1
+    defaults: Mapping[str, Any]
+    memory: int = 1
+    state: int = 1
+    fractions: tuple[str, ...] = ()
     is_noisy: bool = False
 
     def check(self, options: Mapping[str, Any]) -> None:

@@ -21,6 +21,8 @@ RESTART_GAP, RESTART_SHRINK = 1e-3, 3
 
 
 class Status(IntEnum):
+    """Why `minimize` stopped."""
+
     CONVERGED = 0
     ITERATION_LIMIT = 1
     DIVERGED = 2
@@ -57,19 +59,26 @@ def minimize(
     callback: Callable[..., object] | None = None,
     **coefficients: float,
 ) -> "OptimizeResult":
-    """Move `cloud` (particles x dimensions) towards a minimum of `fun`.
+    """Move a cloud of particles towards a minimum of a function.
 
-    `fun(x, *args)` takes one point, or the whole cloud if `vectorized`. `jac` gives its gradient,
-    or is True if `fun` returns both; without it the gradient methods use central differences.
-    `coefficients` are `attraction` (0), `attraction_growth` (1 an iteration), `repulsion` (0),
-    `shaping` (0) and `locality` (1).
-
-    It stops when the cloud's mean variance falls below `tol` (for `gradient_descent`, when every
-    gradient does), or when the value at the cloud's mean changes by less than `ftol`. With
-    `restart`, a cloud that ends away from the best point starts again there, a third the size.
-
-    `callback` gets the best point so far or, if its one argument is called `intermediate_result`,
-    the whole result. It may raise StopIteration.
+    Parameters
+    ----------
+    fun, args : `fun(x, *args)` takes one point.
+    cloud : particles x dimensions.
+    method : gradient_free, gradient or gradient_descent.
+    scheme : euler, euler_adaptive, nesterov or nesterov_adaptive.
+    jac : the gradient, or True if `fun` returns both. By default, central differences.
+    vectorized : whether `fun` takes the whole cloud.
+    step : its size, or its first size if the scheme adapts.
+    tol : it stops when the cloud's mean variance is below this; gradient_descent, every gradient.
+    ftol : or when the value at the cloud's mean changes by less than this.
+    maxiter : or after this many iterations.
+    restart : a cloud that ends away from the best point starts again there, a third the size.
+    record : whether to keep the path.
+    callback : gets the best point so far or, if its one argument is called `intermediate_result`,
+        the whole result. It may raise StopIteration.
+    coefficients : `attraction` (0), `attraction_growth` (1 an iteration), `repulsion` (0),
+        `shaping` (0) and `locality` (1).
 
     In the result, `x` and `fun` are the best point seen, `nfev` counts every point evaluated, and
     `cloud` is the last cloud. With `record`, `path` is iterations x particles x dimensions.

@@ -20,7 +20,14 @@ def plot_path(
     args: tuple[Any, ...] = (),
     vectorized: bool = False,
 ) -> "Axes":
-    """Draw a two-dimensional `minimize(..., record=True)` over the function's contours."""
+    """Draw a two-dimensional `minimize(..., record=True)` over the function's contours.
+
+    Parameters
+    ----------
+    fun, args, vectorized : as they were given to `minimize`.
+    result : what it returned.
+    ax : where to draw. By default, a new figure.
+    """
     if "path" not in result or result.path.shape[2] != 2:
         raise InputError("plot_path needs a result in two dimensions, made with record=True")
     if ax is None:
