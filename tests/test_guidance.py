@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uci_dropout import DropoutEnsembleRegressor, MCDropoutRegressor, load_model
-from uci_dropout.models.additive import AdditiveModel, _ridge
+from uci_dropout.models.additive import AdditiveModel, GuidedView, _ridge
 from uci_dropout.models.calendar import days_of_the_year, with_calendar
 from uci_dropout.models.features import softened
 from uci_dropout.search.race import Race
@@ -51,6 +51,24 @@ def test_a_guided_view_keeps_the_columns_that_matter_and_sees_each_row_alone():
     assert {77, 140} <= set(view.kept)
     assert seen.shape == (400, 37)
     np.testing.assert_array_equal(view.apply(x[5:6])[0], view.apply(x)[5])
+
+
+def test_the_guide_of_a_long_table_sees_every_phase_of_its_rows(monkeypatch):
+    monkeypatch.setattr("uci_dropout.models.additive.MOST_ROWS", 300)
+    stores, random = np.resize(np.arange(10), 600), np.random.default_rng(0)
+    x, y = np.eye(10)[stores], random.normal(size=10)[stores] + 0.1 * random.normal(size=600)
+    view, _ = AdditiveModel.of(x, y, ()).view(x, with_ramps=False)
+    assert np.corrcoef(view.apply(x)[:, -1], y)[0, 1] > 0.98
+
+
+def test_what_was_chosen_can_be_given_back():
+    x = np.random.default_rng(0).normal(size=(80, 3))
+    chosen = MCDropoutRegressor().fit(x, x.sum(1)).chosen_
+    again = MCDropoutRegressor(**chosen).fit(x, x.sum(1))
+    assert len(again.loss_curve_) == chosen["epochs"]
+    assert isinstance(again.model_.networks.members[0].inputs, GuidedView) == (
+        chosen["view"] == "guided"
+    )
 
 
 def test_the_guide_learns_a_holiday():

@@ -12,6 +12,7 @@ from scipy import stats
 
 from uci_dropout.formats.latex import as_latex
 from uci_dropout.formats.table import Bold, Table
+from uci_dropout.methods.registry import METHODS
 from uci_dropout.report.rank_panel import cliques
 from uci_dropout.report.standings import Ranking
 
@@ -83,12 +84,24 @@ def test_published_figures_stand_beside_their_own_method(command):
     [
         ("--method pbp,nobody", "unknown method or stored experiment 'nobody'"),
         ("--method pbp,hmc --epochx 1", "epochx is not an option of any method"),
+        ("--method plain --splits 5", "plain has finished none of these splits"),
+        ("--method plain --seed 7", "seed is for methods that run"),
+        ("--method pbp,laplace --units 1000", "laplace keeps a full matrix"),
         ("--method plain --split-family gap", "other data or splits (standard ones)"),
     ],
 )
 def test_mistakes_are_refused_before_any_training(command, refused, words, message):
     command("--dir", "boston", "--splits", "0", *QUICK, "--name", "plain")
     assert message in refused("leaderboard", "--dir", "boston", *words.split())
+
+
+def test_a_method_that_was_not_named_and_cannot_run_is_left_out(command, monkeypatch):
+    monkeypatch.setattr("uci_dropout.methods.laplace.MOST_WEIGHTS", 10)
+    two = {name: METHODS[name] for name in ("laplace", "map")}
+    monkeypatch.setattr("uci_dropout.methods.registry.METHODS", two)
+    ran = command("leaderboard", "-d", "boston", "--splits", "1,0", "-e", "1", "--format", "json")
+    assert "Leaving out laplace" in ran.err
+    assert [each["experiment"] for each in ran.json] == ["map"]
 
 
 def test_the_critical_difference_is_demsars():

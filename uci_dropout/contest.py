@@ -1,8 +1,10 @@
 """A leaderboard's entrants: methods, which run what is missing, and stored experiments."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +17,20 @@ from uci_dropout.errors import InputError, require_choice
 from uci_dropout.methods import registry
 from uci_dropout.methods.options import options_of
 from uci_dropout.protocol.duration import describe_duration
-from uci_dropout.protocol.plan import Execution
+from uci_dropout.protocol.plan import Execution, Plan
 from uci_dropout.report.result import Result, load_results
 
 log = logging.getLogger(__name__)
+
+Flags = dict[str, Any]
+Planned = tuple[list[Plan], Execution]
 
 
 def run_contest(
     names: str, entrants: Sequence[str] | None, data_dir: str | None, flags: dict[str, Any]
 ) -> list[Result]:
     """Each entrant's results in turn. A built-in method's bear its own name."""
-    entrants = list(dict.fromkeys(entrants or registry.METHODS))
+    are_named, entrants = bool(entrants), list(dict.fromkeys(entrants or registry.METHODS))
     methods = [name for name in entrants if name in registry.METHODS or ":" in name]
     reading = take(flags, READING)
     running = take(flags, ["seed", *(field.name for field in fields(Execution))])
@@ -36,23 +41,47 @@ def run_contest(
     given = flags.pop("options", {})
     for name in given.keys() & flags.keys():
         raise InputError(f"{name} is given twice")
-    variants = [
-        {**running, **reading, **_own_name(running, method), "method": method, "options": options}
+    variants = {
+        method: {**running, **reading, **_own_name(running, method), "options": options}
         for method, options in _share_out(given | flags, methods).items()
-    ]
-    if variants:
-        plans, execution = plan_runs(names, data_dir, *variants, loaded=datasets)
-        log.info("%s", describe_duration(plans, execution))
-        results = list(run_plans(plans, execution, data_dir))
-        experiments = list(dict.fromkeys(plan.name for plan in plans))
-        if len(experiments) < len(methods):
-            raise InputError("two of these methods have the same name; rename one")
-        for method, experiment in zip(methods, experiments, strict=True):
-            shown = method if method in registry.METHODS else experiment
-            found[method] = [
-                replace(each, name=shown) for each in results if each.name == experiment
-            ]
-    return [result for name in entrants for result in found[name]]
+    }
+    for flag in () if methods else sorted(running.keys() - {"out", "splits"}):
+        raise InputError(f"{flag} is for methods that run, and these experiments are all stored")
+    if methods:
+        plan = partial(plan_runs, names, data_dir, loaded=datasets)
+        found |= _run(_planned(plan, variants, are_named), data_dir)
+    return [result for name in entrants for result in found.get(name, ())]
+
+
+def _planned(
+    plan: Callable[[Flags], Planned], variants: Mapping[str, Flags], are_named: bool
+) -> dict[str, Planned]:
+    """Unless the methods were named, one that refuses these data or flags is left out."""
+    planned, refusals = {}, {}
+    for method, flags in variants.items():
+        try:
+            planned[method] = plan({**flags, "method": method})
+        except InputError as error:
+            refusals[method] = error
+    for method, refusal in refusals.items():
+        if are_named or not planned:
+            raise refusal
+        log.warning("Leaving out %s: %s.", method, refusal)
+    return planned
+
+
+def _run(planned: Mapping[str, Planned], data_dir: str | None) -> dict[str, list[Result]]:
+    method_of = {execution.name: method for method, (_, execution) in planned.items()}
+    if len(method_of) < len(planned):
+        raise InputError("two of these methods have the same name; rename one")
+    plans = [plan for own, _ in planned.values() for plan in own]
+    _, execution = next(iter(planned.values()))  # they differ only in their names
+    log.info("%s", describe_duration(plans, execution))
+    found = defaultdict(list)
+    for result in run_plans(plans, execution, data_dir):
+        method = method_of[result.name]
+        found[method].append(replace(result, name=method) if method in registry.METHODS else result)
+    return found
 
 
 def _own_name(running: Mapping[str, Any], method: str) -> dict[str, str]:
@@ -94,4 +123,6 @@ def _stored(
             raise InputError(f"{name} ran {dataset.name} on other data or splits ({family} ones)")
     if "splits" in running:
         results = [result.only(running["splits"]) for result in results]
-    return [result for result in results if result.records]
+    if not (results := [result for result in results if result.records]):
+        raise InputError(f"{name} has finished none of these splits")
+    return results

@@ -203,8 +203,9 @@ class MCDropoutRegressor(_DistributionRegressor):
     dropout : the rate on the hidden units, or a list to choose from (0.001, 0.02, 0.2).
     tau : the precision of Gaussian noise, in the target's units. By default the noise is fitted on
         held-out rows, with heavy tails if those call for them.
-    epochs : or a list to choose from. By default five lengths race, with and without the guidance
-        of an additive model.
+    epochs : or a list to choose from. By default five lengths race.
+    view : "plain" inputs, or "guided" by an additive model with a calendar for dates. By default
+        both race, but given `epochs` it is plain.
     hidden, units, activation, batch_size, lengthscale, samples : as in the benchmark.
     optimizer, optimizer_args, schedule, warmup, layer_lr_scale : as in the benchmark.
     lr : or a list to choose from (0.01 for the Adam family, and otherwise the optimizer's own).
@@ -224,6 +225,7 @@ class MCDropoutRegressor(_DistributionRegressor):
         dropout: Any = None,
         tau: float | None = None,
         epochs: Any = None,
+        view: Any = None,
         hidden: int = 1,
         units: int = 100,
         activation: str = "relu",
@@ -246,6 +248,7 @@ class MCDropoutRegressor(_DistributionRegressor):
         self.dropout = dropout
         self.tau = tau
         self.epochs = epochs
+        self.view = view
         self.hidden = hidden
         self.units = units
         self.activation = activation

@@ -17,7 +17,7 @@ import numpy as np
 from uci_dropout._base.seeds import Seed
 from uci_dropout.engines.contract import Optimizer, TrainedWeights
 from uci_dropout.engines.network import Network
-from uci_dropout.errors import require_fraction, require_positive
+from uci_dropout.errors import require_level, require_positive
 from uci_dropout.execution.jobs import Job
 from uci_dropout.methods.baseline import (
     TrainedBaseline,
@@ -83,7 +83,7 @@ class StochasticGradientHMC(TrainedBaseline):
     step: float = option(
         Several(0.003, 0.01, 0.03), require_positive, help="the integrator's step", takes="range"
     )
-    friction: float = option(0.05, require_fraction, help="the velocity's decay in each step")
+    friction: float = option(0.05, require_level, help="the velocity's decay in each step")
     samples: int = option(100, whole(1, 10_000), help="weights that are kept, after the burn-in")
 
     def job(self, rows: Subset, seed: Seed) -> Job:

@@ -2,10 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from uci_dropout._base.seeds import Seed
-from uci_dropout.errors import require_fraction, require_not_negative, require_positive
+from uci_dropout.errors import (
+    require_choice,
+    require_fraction,
+    require_not_negative,
+    require_positive,
+)
 from uci_dropout.execution.jobs import Job
 from uci_dropout.methods.dropout import LENGTHSCALE, prior_penalty
 from uci_dropout.methods.network import NetworkMethod
@@ -19,6 +25,7 @@ from uci_dropout.search.views import seen_as
 
 LONGEST_STEPS, LONGEST_EPOCHS = 16_000, (20, 2000)  # the steps, unless the epochs leave this range
 NARROW, ROWS_PER_COLUMN = 50, 8  # beyond both, all columns as they are only overfit, and slowly
+VIEWS = ("plain", "guided")
 SHORTER = (1, 4, 16, 64, 256)
 
 
@@ -30,7 +37,7 @@ class TunedDropout(NetworkMethod):
     tau: float | None = option(None, require_positive, help="", takes="one")
     lengthscale: float = option(LENGTHSCALE, require_not_negative, help="")
     samples: int = option(256, whole(1, 10**6), help="")
-    view: Any = "plain"  # see `seen_as`
+    view: Any = option(None, partial(require_choice, choices=VIEWS), help="")
 
     @property
     def procedure(self) -> Procedure:
@@ -38,12 +45,13 @@ class TunedDropout(NetworkMethod):
         return Procedure(strategy, CROSS_VALIDATION, fits_noise=self.tau is None)
 
     def space(self, training: TrainingSet) -> Space:
-        if self.epochs:
-            return super().space(training)
         rows, columns = training.x.shape
         is_wide = columns > max(NARROW, rows / ROWS_PER_COLUMN)
-        views = Several("guided") if is_wide else Several("plain", "guided")
-        return replace(self, view=views, epochs=self._lengths(rows)).space(training)
+        views = ["plain"] if self.epochs else ["guided"] if is_wide else VIEWS
+        settled = replace(
+            self, view=self.view or Several(*views), epochs=self.epochs or self._lengths(rows)
+        )
+        return NetworkMethod.space(settled, training)
 
     def _lengths(self, rows: int) -> Several:
         batches = math.ceil(rows / max(values_of(self.batch_size)))

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from uci_dropout._base.arrays import some_rows
 from uci_dropout._base.blas import one_blas_thread
 from uci_dropout.models.calendar import DAYS_OF_THE_YEAR, days_of_the_year
 from uci_dropout.models.features import BLOCK_ROWS, SOFT_LIMIT, Scaling, View, softened
@@ -63,11 +64,11 @@ class AdditiveModel:
     weights: np.ndarray  # the deviations of their coefficients' prior
     importances: np.ndarray  # the variance of what each adds to the prediction
     ridge: Ridge
-    rows: slice  # that it was fitted on
+    rows: np.ndarray | slice  # that it was fitted on
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, dates: tuple[int, ...]) -> Self:
-        rows = slice(None, None, math.ceil(len(x) / MOST_ROWS))
+        rows = some_rows(len(x), MOST_ROWS)
         x, y = x[rows], y[rows]
         basis = View.of(x, dates, bins=min(48, round(math.sqrt(len(x)) / 2)))
         days = [days_of_the_year(x[:, [i]]) == np.arange(DAYS_OF_THE_YEAR + 1) for i in dates]

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from uci_dropout._base.arrays import some_rows
 from uci_dropout.models.features import Scaling
 from uci_dropout.own_data.inputs import Inputs
 
@@ -28,7 +29,7 @@ class Imputer:
 
     @classmethod
     def of(cls, inputs: Inputs, x: np.ndarray) -> Self:
-        x = x[:: len(x) // MOST_ROWS + 1]
+        x = x[some_rows(len(x), MOST_ROWS)]
         scaling = Scaling.of(x)
         z = scaling.standardise(x)
         # Shrunk, since with few rows for each input the others would seem to settle it exactly.
@@ -38,7 +39,7 @@ class Imputer:
 
     def slopes(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Of a linear regression of `y` on each column, which takes the same precision matrix."""
-        some = slice(None, None, len(x) // MOST_ROWS + 1)
+        some = some_rows(len(x), MOST_ROWS)
         z, y = self.scaling.standardise(x[some]), y[some] - y[some].mean()
         return self.inputs.by_column(self.precision @ (y @ z) / len(y) / self.scaling.spread)
 

@@ -46,7 +46,7 @@ class Result:
         return {split: _pooled([each[split] for each in self.by_seed]) for split in shared}
 
     def only(self, splits: Iterable[int]) -> "Result":
-        kept = [split for split in splits if split in self.records]
+        kept = sorted(self.records.keys() & set(splits))
         return replace(self, by_seed=tuple({i: each[i] for i in kept} for each in self.by_seed))
 
     @property
@@ -153,7 +153,8 @@ class Result:
         return (array for each in found for array in each.values() if len(array))
 
     def estimate(self, metric: str) -> Estimate:
-        return Estimate(*metrics.mean_and_error(self.values(metric)))
+        mean, error = metrics.mean_and_error(self.values(metric))
+        return Estimate(mean, error if self.has_random_splits else math.nan)
 
     def median(self, metric: str) -> float:
         return float(np.median(self.values(metric)))
