@@ -130,6 +130,7 @@ def test_year_downloads_once_and_has_one_split_with_no_error(year, command):
     words = "--dir", "year", "--search", "paper", "--epochx", "10", "--samples", "50"
     ran = command(*words)
     assert "100%" in ran.err
+    assert "1 split, 1 fit" in ran.out
     assert "8.849" in ran.out
     assert "-3.588" in ran.out
     assert "±" not in ran.out + command("report", "paper-epochx10-samples50").out
