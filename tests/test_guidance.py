@@ -71,15 +71,13 @@ def test_what_was_chosen_can_be_given_back():
     )
 
 
-def test_the_guide_learns_a_holiday():
-    days = pd.date_range("2001-01-01", "2008-12-31")
-    x, is_holiday = (
-        (days - pd.Timestamp(0)).days.to_numpy(float)[:, None],
-        days.strftime("%m%d") == "1225",
-    )
-    y = np.random.default_rng(0).normal(size=len(x)) - 6 * is_holiday
-    left_out = AdditiveModel.of(x, y, (0,)).ridge.left_out
-    assert set(left_out.argsort()[:8]) == set(np.flatnonzero(is_holiday))
+def test_the_guide_learns_what_each_day_of_the_year_adds():
+    days, random = pd.date_range("2001-01-01", "2008-12-31"), np.random.default_rng(0)
+    x = (days - pd.Timestamp(0)).days.to_numpy(float)[:, None]
+    effects = random.normal(size=(13, 32))[days.month, days.day]
+    y, is_new = effects + 0.5 * random.normal(size=len(x)), days.year == 2004
+    view, _ = AdditiveModel.of(x[~is_new], y[~is_new], (0,)).view(x[~is_new], with_ramps=False)
+    assert np.corrcoef(view.apply(x[is_new])[:, -1], effects[is_new])[0, 1] > 0.95
 
 
 @BOTH

@@ -181,7 +181,7 @@ def test_what_a_terminal_shows_before_and_after(command, monkeypatch):
     assert "published, 400 epochs 2.97 ± 0.19" in ran.out
     shorter = command("--dir", "boston", "-e", "1", "--splits", "0", "--samples", "20")
     assert 'the published "10x epochs" table is --epochx 100' in shorter.out
-    assert "2.904 ± 0.177" in ran.out
+    assert "2.904 ± 0.177" in shorter.out
     assert "agrees" not in ran.out
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +42,8 @@ def execute(
         require_writable(plots, f"plots to {plots}", create=True)
     with results_output() as show:
         results = run_contest(datasets, methods, data_dir, options)
-        show(
-            render_results(
-                results, shown, format_, lambda own: leaderboard_table(own, shown, published)
-            )
-        )
+        tabulate = partial(leaderboard_table, metrics=shown, with_published=published)
+        show(render_results(results, shown, format_, tabulate, is_timed=True))
     if plots:
         from uci_dropout.report.plots import save_plots
 

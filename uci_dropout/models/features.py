@@ -111,8 +111,10 @@ class View:
                 block[:, self.width : linear] = softened(np.einsum("ri,ij->rj", z, self.whitening))
             if self.bins.size:
                 column, low, high = self.bins.T
-                ramps = (z[:, column.astype(int)] - low) / (high - low)
-                block[:, linear:] = ramps.clip(0, 1) - 0.5
+                ramps = z.take(column.astype(int), axis=1)  # the costliest lines, hence in place
+                ramps -= low
+                ramps /= high - low
+                np.subtract(ramps.clip(0, 1, out=ramps), 0.5, out=block[:, linear:])
         return inputs
 
 

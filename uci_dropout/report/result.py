@@ -222,7 +222,6 @@ class Result:
             "complete": self.complete,
             "diverged": self.diverged,
             "fits_per_split": self.fits,
-            "seconds_per_split": self.seconds,
             **(
                 {"chains": chains | {"disagree": self.chains_disagree}}
                 if (chains := self.chains)

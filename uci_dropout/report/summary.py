@@ -8,7 +8,9 @@ from uci_dropout.report.result import Result
 
 def summarise(result: Result) -> str:
     count = len(result.records)
-    splits = counted(count, "split") if result.complete else f"{count} of {result.total_splits} splits"
+    splits = (
+        counted(count, "split") if result.complete else f"{count} of {result.total_splits} splits"
+    )
     fits = counted(result.fits, "fit") if result.fits else "an unknown number of fits"
     lines = [f"{result.dataset} ({result.name}): {splits}, {fits} per split"]
     # Where a prediction has no mean or no density, the next best scores stand in.

@@ -18,12 +18,19 @@ def render_results(
     metrics: Sequence[str],
     format_: str,
     tabulate: Callable[[Sequence[Result]], Table],
+    is_timed: bool = False,
 ) -> str:
-    """Each family of splits gets its own table."""
+    """Each family of splits gets a table. Unless timed, equal runs give equal JSON and CSV."""
+
+    def timing(result: Result) -> Record:
+        return {"seconds_per_split": result.seconds} if is_timed else {}
+
     if format_ == "json":
-        return to_json([result.to_json() for result in results], indent=1)
+        return to_json([result.to_json() | timing(result) for result in results], indent=1)
     if format_ == "csv":
-        return as_csv([_summary_row(result, metric) for result in results for metric in metrics])
+        return as_csv(
+            [_summary_row(each, metric) | timing(each) for each in results for metric in metrics]
+        )
     tables = (tabulate(family).without_empty_columns() for family in by_family(results))
     return "\n\n".join(map(RENDERERS[format_], tables))
 
@@ -111,7 +118,6 @@ def _summary_row(result: Result, metric: str) -> Record:
         "complete": result.complete,
         "diverged_splits": len(result.diverged),
         "fits_per_split": result.fits,
-        "seconds_per_split": result.seconds,
         **(result.chains or {}),
         "note": result.note,
     }
