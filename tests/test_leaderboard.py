@@ -6,10 +6,12 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import QUICK
 from scipy import stats
 
+from uci_dropout import load_dataset
 from uci_dropout.formats.latex import as_latex
 from uci_dropout.formats.table import Bold, Table
 from uci_dropout.methods.registry import METHODS
@@ -104,6 +106,18 @@ def test_a_method_that_was_not_named_and_cannot_run_is_left_out(command, monkeyp
     assert [each["experiment"] for each in ran.json] == ["map"]
 
 
+def test_a_method_that_a_ruinous_split_hides_from_the_test_is_not_bold(command):
+    dataset = load_dataset("boston")
+    tests = [(split, row) for split, (_, test) in enumerate(dataset.splits) for row in test]
+    rows = pd.DataFrame(tests, columns=["split", "row"])
+    for name, error in (("good", 1), ("ruined", np.where(rows.split == 0, 1000, 2))):
+        rows.assign(mean=dataset.y[rows.row] + error, std=1).to_csv(f"{name}.csv", index=False)
+        command("--dir", "boston", "--predictions", f"{name}.csv")
+    assert command("compare", "good", "ruined", "--format", "json").json[0]["p"] > 0.05
+    shown = command("report", "good", "ruined", "--metrics", "rmse", "--format", "markdown").out
+    assert [cell.startswith("**") for cell in rows_of(shown)["boston"]] == [True, False]
+
+
 def test_the_critical_difference_is_demsars():
     ranks = np.random.default_rng(0).permuted(np.tile(np.arange(1.0, 5), (14, 1)), axis=1)
     ranking = Ranking(list("abcd"), ranks)
@@ -120,7 +134,7 @@ def test_a_large_table_fits_its_pages_without_shrinking():
         ["method", *"abcdefghi", "rank"], {"LL ↑": rows, "RMSE ↓": rows}, "Scores.", label="a b"
     )
     text = as_latex(table)
-    assert re.findall(r"\\label{(.*)}", text) == ["tab:a-b", "tab:a-b-2"]
+    assert re.findall(r"\\label{(.*?)}", text) == ["tab:a-b", "tab:a-b-2"]
     assert text.count("0.0042") == 198
     preamble = r"\documentclass{article}\usepackage{booktabs}\textwidth=5.5in\textheight=9in"
     measured = text.replace(r"\makebox", r"\ifdim\wd0>\linewidth\errmessage{wide}\fi\makebox")

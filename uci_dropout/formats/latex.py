@@ -58,7 +58,7 @@ def _float(table: Table) -> str:
             r"\begin{table}",
             r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
             rf"\caption{{{latex(caption)}}}",
-            rf"\label{{tab:{label or 'results'}}}",
+            rf"\label{{tab:{label or 'results'}}}\smallskip",
             *(line for block in _blocks(table) for line in _tabular(block)),
             r"\raggedright",
             *(rf"{latex(note)}\par" for note in notes),

@@ -14,8 +14,6 @@ from uci_dropout.execution.workers import worker_count
 from uci_dropout.methods.registry import METHODS
 from uci_dropout.protocol.plan import Execution, Plan
 
-OVERHEAD = 1.2  # of whole runs over bare training: set-up, predicting and scoring
-
 
 def describe_duration(plans: Sequence[Plan], execution: Execution) -> str:
     waiting = [plan for plan in plans if plan.todo]
@@ -27,7 +25,7 @@ def describe_duration(plans: Sequence[Plan], execution: Execution) -> str:
     if built_in:
         workers = worker_count(execution.jobs)
         work = sum(plan.work * len(plan.todo) for plan in built_in)
-        minutes = max(1, round(OVERHEAD * work / _work_per_second() / workers / 60))
+        minutes = max(1, round(work / _work_per_second() / workers / 60))
         text += f" That is about {counted(minutes, 'minute')} on {counted(workers, 'core')}."
     if others := dict.fromkeys(plan.name for plan in waiting if plan not in built_in):
         text += f" The time of {', '.join(others)} is not known."

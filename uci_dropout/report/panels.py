@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from uci_dropout.distributions import metrics
 from uci_dropout.report.curves import curve_of
@@ -43,14 +44,13 @@ def published(results: Sequence[Result], metric: str, colours: Colours, axes: Ax
 
 
 def cost(results: Sequence[Result], colours: Colours, axes: Axes) -> None:
-    """On gap splits it shows the median, which one ruinous split does not sweep off the panel."""
-    is_random = results[0].has_random_splits
+    """By the median, which one ruinous split does not sweep off the panel."""
     for result in results:
-        mean, error, _ = result.estimate("ll")
-        score, bar = (mean, error) if is_random else (result.median("ll"), None)
-        axes.errorbar(result.seconds or 0, score, bar, fmt="o", color=colours[result.name])
-    label = "test log-likelihood" if is_random else "median test log-likelihood"
-    axes.set(xscale="log", xlabel="seconds per split, on one core", ylabel=label)
+        axes.plot(result.seconds or 0, result.median("ll"), "o", color=colours[result.name])
+    axes.set(xscale="log", xlabel="seconds per split, on one core", ylabel="median log-likelihood")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
 
 
 def calibration(results: Sequence[Result], colours: Colours, axes: Axes) -> None:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uci_dropout.report.compare import compare_pair, costs
+from uci_dropout.report.compare import Comparison, compare_pair, costs
 from uci_dropout.report.result import Result, by_dataset
 
-LEVEL = 0.05
+LEVEL, MANY_SPLITS = 0.05, 10
 
 
 def contenders(results: Sequence[Result], metric: str) -> list[Result]:
@@ -35,9 +35,15 @@ def leaders(results: Sequence[Result], metric: str) -> set[Result]:
         lowest = min((_mean_cost(each, metric) for each in rivals), default=math.inf)
         if rivals[1:] and lowest < math.inf:
             best, *_ = equals = [each for each in rivals if _mean_cost(each, metric) == lowest]
-            close = (each for each in rivals if compare_pair(best, each, metric).p >= LEVEL)
+            close = (each for each in rivals if _is_close(compare_pair(best, each, metric)))
             found |= {*equals, *close}
     return found
+
+
+def _is_close(comparison: Comparison) -> bool:
+    """One ruinous split blinds a t-test, so losing on all of many splits settles it too."""
+    always_loses = comparison.losses == len(comparison.differences) >= MANY_SPLITS
+    return comparison.p >= LEVEL and not always_loses
 
 
 class Ranking(NamedTuple):
