@@ -8,21 +8,19 @@ from dataclasses import replace
 from uci_dropout.formats.escaping import latex, printable
 from uci_dropout.formats.table import Bold, Row, Table
 
-LINE_CHARACTERS = 96  # that fit across an article's text in footnote size
+LINE_CHARACTERS = 98  # that fit across an article's text in footnote size
 PAGE_ROWS = 48
 
 
 def as_latex(table: Table) -> str:
     """A wide table is folded and a long one is cut between its panels, so that neither shrinks."""
-    comments = [
-        f"% {line}" for text in table.details for line in textwrap.wrap(printable(text), 98)
-    ]
+    comments = [f"% {printable(text)}" for text in table.details]
     return "\n".join([*comments, *map(_float, _pages(table))])
 
 
 def _blocks(table: Table) -> list[Table]:
     """Runs of columns, about equally wide, each with the first column."""
-    first, *widths = (max(map(len, column)) + 1 for column in table.columns())
+    first, *widths = (max(map(_width, column)) for column in table.columns())
     room = max(LINE_CHARACTERS - first, LINE_CHARACTERS // 2)
     even = sum(widths) / max(1, math.ceil(sum(widths) / room))
     runs: list[list[int]] = [[]]
@@ -32,6 +30,10 @@ def _blocks(table: Table) -> list[Table]:
             runs.append([])
         runs[-1].append(column)
     return [table.with_columns([0, *run]) for run in runs]
+
+
+def _width(cell: str) -> float:
+    return len(cell) * (1.2 if isinstance(cell, Bold) else 1) + 1.5
 
 
 def _pages(table: Table) -> list[Table]:
