@@ -13,6 +13,7 @@ from torch.backends.cpu import get_cpu_capability
 from uci_dropout import cli
 from uci_dropout.engines.contract import FitSpec
 from uci_dropout.engines.network import Network
+from uci_dropout.errors import counted
 from uci_dropout.execution import workers as parallel
 from uci_dropout.formats.table import Table, as_markdown
 from uci_dropout.protocol.machine import describe_machine
@@ -69,7 +70,8 @@ def origin(*names: str, device: str = "cpu") -> str:
     packages = ("uci_dropout", "python", "numba", "torch")
     versions = [f"{each} {machine['versions'][each]}" for each in packages]
     script = " ".join([f"experiments/{Path(sys.argv[0]).name}", *sys.argv[1:]])
-    hardware = f"{machine['processor']} with {parallel.cores()} {get_cpu_capability()} cores"
+    cores = counted(machine.get("workers", parallel.cores()), f"{get_cpu_capability()} core")
+    hardware = f"{machine['processor']} with {cores}"
     text = f"Made by `python {script}` on {hardware} ({', '.join(versions)})."
     seconds = {name: sum(each["seconds"] for each in found) for name, found in machines.items()}
     times = ", ".join(f"{name} {total:.0f} s" for name, total in seconds.items())
