@@ -1,4 +1,4 @@
-"""What each ingredient of the ensemble is worth, on data that it was developed on. Ten minutes."""
+"""What each ingredient of the ensemble is worth, on its development data. Three minutes."""
 
 import warnings
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Do the estimators' default intervals hold on fresh rows? Twenty minutes; it resumes from runs/.
+"""Do the estimators' default intervals hold on fresh rows? Five minutes; it resumes from runs/.
 
 Give it a file that `coverage_measure.py` made with an earlier release, and it compares with that:
     python experiments/intervals.py runs/coverage-0.1.1.json

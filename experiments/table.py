@@ -1,6 +1,6 @@
 """The full table, and whether Bayesian optimisation beats the grid.
 
-About 25 minutes on two cores; it resumes from runs/.
+About half an hour on two cores; it resumes from runs/.
 """
 
 from functools import partial

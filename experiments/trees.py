@@ -1,4 +1,4 @@
-"""Both estimators beside untuned boosted trees on real tables. About five minutes."""
+"""Both estimators beside untuned boosted trees on real tables. About two minutes."""
 
 import time
 import warnings
