@@ -22,8 +22,12 @@ def earlier() -> list[str]:
             first = process(*flags(HEADLINE), repeats=1, **where).seconds
             times.setdefault("the headline, compiling", []).append(first)
             times.setdefault("the headline", []).append(process(*flags(HEADLINE), **where).seconds)
-            grid = process(*flags({"dir": "boston,concrete,wine,power", "splits": [0]}), repeats=1, **where)
-            times.setdefault("the grid on a split of boston, concrete, wine, power", []).append(grid.seconds)
+            grid = process(
+                *flags({"dir": "boston,concrete,wine,power", "splits": [0]}), repeats=1, **where
+            )
+            times.setdefault("the grid on a split of boston, concrete, wine, power", []).append(
+                grid.seconds
+            )
     rows = [
         [name, f"{old:.3g}", f"{new:.3g}", f"{new / old:.2f}"] for name, (old, new) in times.items()
     ]
