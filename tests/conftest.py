@@ -1,4 +1,7 @@
 import os
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -27,6 +30,20 @@ def reference():
     if not REFERENCE.is_dir():
         pytest.skip("needs a copy of the reference's UCI_Datasets")
     return REFERENCE
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """A folder on a loopback server, which downloads then come from."""
+    folder = tmp_path / "mirror"
+    folder.mkdir()
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "log_message", lambda *args: None)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("UCI_DROPOUT_URL", f"http://127.0.0.1:{server.server_port}")
+        yield folder
+        server.shutdown()
 
 
 @pytest.fixture

@@ -1,10 +1,7 @@
 """The catalogue, the splits, downloads from a loopback server, and users' folders."""
 
 import hashlib
-import threading
 from dataclasses import replace
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -46,9 +43,9 @@ def test_two_datasets_ship(command):
 
 
 @pytest.fixture
-def mirror(tmp_path, monkeypatch):
+def mirror(served, monkeypatch):
     """A loopback server with a made-up yacht, which the catalogue then expects."""
-    file = tmp_path / "mirror/yacht/data/data.txt"
+    file = served / "yacht/data/data.txt"
     file.parent.mkdir(parents=True)
     table = np.random.default_rng(0).normal(size=(308, 7))
     np.savetxt(file, table)
@@ -59,13 +56,7 @@ def mirror(tmp_path, monkeypatch):
     monkeypatch.setattr(
         "uci_dropout.datasets.catalogue._ENTRIES", (replace(CATALOGUE["yacht"], **sums),)
     )
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "mirror")
-    monkeypatch.setattr(SimpleHTTPRequestHandler, "log_message", lambda *args: None)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("UCI_DROPOUT_URL", f"http://127.0.0.1:{server.server_port}")
-        yield file
-        server.shutdown()
+    return file
 
 
 def test_a_download_happens_once_and_a_damaged_one_is_replaced(mirror, command):

@@ -1,11 +1,8 @@
 """Gap splits, and Year's one split from a loopback server."""
 
 import hashlib
-import threading
 import zipfile
 from dataclasses import replace
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -103,26 +100,19 @@ def test_no_published_figure_stands_beside_gap_splits():
 
 
 @pytest.fixture
-def year(tmp_path, monkeypatch):
+def year(served, monkeypatch):
     """A small file of Year's form, zipped on a loopback server, as the catalogue then expects."""
     random = np.random.default_rng(0)
     x = random.normal(size=(300, 90)).round(5)
     table = np.c_[(1998 + 9 * x[:, 0]).round(), x]
     text = "".join(f"{row[0]:.0f},{','.join(map(str, row[1:]))}\n" for row in table).encode()
-    archive = tmp_path / "mirror/yearpredictionmsd.zip"
-    archive.parent.mkdir()
+    archive = served / "yearpredictionmsd.zip"
     with zipfile.ZipFile(archive, "w") as zipped:
         zipped.writestr("YearPredictionMSD.txt", text)
     small = {"shape": (300, 90), "official_training_rows": 270}
     entry = replace(catalogue.YEAR, sha256=hashlib.sha256(text).hexdigest(), **small)
     monkeypatch.setattr(catalogue, "YEAR", entry)
-    handler = partial(SimpleHTTPRequestHandler, directory=archive.parent)
-    monkeypatch.setattr(SimpleHTTPRequestHandler, "log_message", lambda *args: None)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("UCI_DROPOUT_URL", f"http://127.0.0.1:{server.server_port}")
-        yield archive, table
-        server.shutdown()
+    return archive, table
 
 
 def test_year_downloads_once_and_has_one_split_with_no_error(year, command):

@@ -87,10 +87,11 @@ def _load_table(path: Path, target: str, family: str, reading: dict[str, Any]) -
     from uci_dropout.tables.examples import read_examples  # needs pandas
 
     examples = read_examples(path, target, **reading)
-    numeric = examples.numeric_features()
-    if not (numeric.size or FAMILIES[family].is_random):
-        raise InputError(f"{family} splits need a column of numbers, and {path} has none")
-    splits = FAMILIES[family].make(numeric)
+    splits = None
+    if not FAMILIES[family].is_random:
+        if not (numeric := examples.numeric_features()).size:
+            raise InputError(f"{family} splits need a column of numbers, and {path} has none")
+        splits = FAMILIES[family].make(numeric)
     return Dataset(_own_name(path.stem), examples.x, examples.y, splits, split_family=family)
 
 

@@ -75,10 +75,12 @@ class Ranking(NamedTuple):
 
 def ranking(results: Sequence[Result], metric: str) -> Ranking | None:
     """Over the datasets that all experiments share, if there are several. Diverging is worst."""
-    from scipy.stats import rankdata
-
     names = list(dict.fromkeys(result.name for result in results if result.has(metric)))
     fields = (contenders(own, metric) for own in by_dataset(results).values())
     rows = [{each.name: _mean_cost(each, metric) for each in field} for field in fields]
     shared = [[row[name] for name in names] for row in rows if len(row) == len(names)]
-    return Ranking(names, rankdata(shared, axis=1)) if names[1:] and shared[1:] else None
+    if not (names[1:] and shared[1:]):
+        return None
+    from scipy.stats import rankdata  # slow to import, and most reports rank nothing
+
+    return Ranking(names, rankdata(shared, axis=1))

@@ -47,8 +47,9 @@ class Race(Grid):
 
     def _ladders(self, space: Space) -> list[list[Candidate]]:
         """One for each combination of the other axes."""
+        grid = space.grid()
         rungs = [
-            [each for each in space.grid() if each.choice[self.axis] == length]
+            [each for each in grid if each.choice[self.axis] == length]
             for length in space.axes[self.axis]
         ]
         return list(map(list, zip(*rungs, strict=True)))
