@@ -20,9 +20,10 @@ from helpers import (
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from uci_dropout.engines.contract import Optimizer, ignore
+from uci_dropout.engines.contract import MixtureMember, Optimizer, ignore
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.engines.cpu.sampling import draw_keep
+from uci_dropout.engines.likelihoods import mixture_parts
 from uci_dropout.engines.network import Network
 from uci_dropout.engines.torch.engine import TorchEngine
 from uci_dropout.engines.torch.stack import Stack
@@ -91,6 +92,32 @@ def test_fused_passes_match_a_plain_forward(fit, passes):
     found = np.concatenate(list(FusedEngine().sampler(network, theta, passes, fit.seed)(fit.x)), 1)
     close = np.isclose(np.sort(found), np.sort(expected), atol=1e-4 * np.abs(expected).max())
     assert close.mean() > (0.99 if network.activation == "step" else 1 - 1e-12)
+
+
+@pytest.mark.parametrize("name", ENGINES)
+@given(first=fits(), second=fits(), passes=st.integers(1, 5))
+@example(first=make_fit((3, 20, 6), rows=700), second=make_fit((9, 4, 5, 3), rows=700), passes=3)
+def test_an_ensembles_components_are_those_of_its_members_passes(name, first, second, passes):
+    engine, floor, rows = ENGINES[name][0], 0.3, min(len(first.x), len(second.x))
+    views, members, expected = [first.x[:rows], second.x[:rows]], [], []
+    for view, fit in ((1, second), (0, first), (1, second)):
+        network = replace(
+            fit.network,
+            sizes=(*fit.network.sizes[:-1], 6),
+            activation=fit.network.activation.replace("step", "silu"),
+        )
+        seed, noise = (len(members),), 0.2 + len(members)
+        weights = network.initial_weights(seed) + np.float32(0.01)
+        members.append(MixtureMember(network, weights, passes, seed, noise, view))
+        outputs = np.concatenate(
+            list(engine.sampler(network, weights, passes, seed)(views[view])), 1
+        )
+        means, scales, shares = mixture_parts(outputs.transpose(1, 2, 0), floor)
+        expected.append([means, (noise * scales).clip(min=floor), shares / passes / 3])
+    expected = np.concatenate(expected, axis=2).reshape(3, rows, -1)
+    found = np.concatenate(list(engine.mixture_sampler(members, floor)(views)), axis=1)
+    np.testing.assert_allclose(np.sort(found), np.sort(expected), rtol=1e-3, atol=1e-4)
+    np.testing.assert_allclose(found.prod(0).sum(1), expected.prod(0).sum(1), rtol=2e-3, atol=1e-3)
 
 
 def test_both_engines_sample_one_distribution():

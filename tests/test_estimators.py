@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from uci_dropout import DropoutEnsembleRegressor, InputError, MCDropoutRegressor
 from uci_dropout.methods.ensemble import resolution
-from uci_dropout.models.features import View
+from uci_dropout.models.view import View
 from uci_dropout.search.rows import CROSS_VALIDATION, TrainingSet
 
 

@@ -1,5 +1,7 @@
 """The additive model that guides the estimators' networks, their calendar, and the race."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 from uci_dropout import DropoutEnsembleRegressor, MCDropoutRegressor, load_model
 from uci_dropout.models.additive import AdditiveModel, GuidedView, _ridge
 from uci_dropout.models.calendar import days_of_the_year, with_calendar
-from uci_dropout.models.features import softened
+from uci_dropout.models.view import View, softened
 from uci_dropout.search.race import Race
 from uci_dropout.search.rows import TrainingSet
 from uci_dropout.search.space import Space, Trial
@@ -20,6 +22,33 @@ BOTH = pytest.mark.parametrize("kind", [MCDropoutRegressor, DropoutEnsembleRegre
 @given(st.floats(-1e12, 1e12))
 def test_softening_is_arcsinh(z):
     assert softened(np.array([z]))[0] == pytest.approx(3 * np.arcsinh(z / 3), rel=1e-6, abs=1e-6)
+
+
+@given(st.integers(1, 200), st.integers(1, 9), st.booleans(), st.integers(0, 6), st.integers(0, 99))
+def test_a_view_gives_softened_columns_and_directions_and_then_ramps(
+    rows, columns, whitened, bins, seed
+):
+    random = np.random.default_rng(seed)
+    view = View.of(random.normal(size=(50, columns)), whitened=whitened, bins=bins)
+    x = random.standard_cauchy((columns, rows)).T
+    x[random.random(x.shape) < 0.1] = np.nan
+    z, (owners, low, high) = view.scaling.standardise(x), view.bins.T
+    linear = 3 * np.arcsinh(np.hstack([z, z @ view.whitening]) / 3)
+    ramps = np.clip((z[:, owners.astype(int)] - low) / (high - low), 0, 1) - 0.5
+    np.testing.assert_allclose(view.apply(x), np.hstack([linear, ramps]), rtol=1e-5, atol=1e-6)
+
+
+def test_a_view_whose_sizes_disagree_is_refused():
+    x = np.random.default_rng(0).normal(size=(60, 3))
+    guided, _ = AdditiveModel.of(x, x.sum(1), ()).view(x, with_ramps=True)
+    damaged = (
+        replace(guided.basis, bins=guided.basis.bins + np.array([3, 0, 0])),
+        replace(guided, kept=guided.kept + 1000),
+        replace(guided, projection=guided.projection[:, 1:]),
+    )
+    for view, rows in (*((each, x) for each in damaged), (guided, x[:, :2])):
+        with pytest.raises(ValueError, match="sizes disagree"):
+            view.apply(rows)
 
 
 @given(st.datetimes(pd.Timestamp("1700-01-01"), pd.Timestamp("2200-01-01")))

@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uci_dropout import DropoutEnsembleRegressor, InputError, MCDropoutRegressor
+from uci_dropout import DropoutEnsembleRegressor, InputError, MCDropoutRegressor, load_model
 from uci_dropout.errors import DataWarning
+from uci_dropout.own_data.plateaus import fit_plateaus
 from uci_dropout.own_data.screening import strays
 from uci_dropout.search.rows import CROSS_VALIDATION, TrainingSet
 
@@ -225,3 +226,31 @@ def test_one_wild_member_makes_no_absurd_interval():
     wild = replace(networks, members=(sane, replace(other, weights=8 * other.weights)))
     estimator.model_ = replace(estimator.model_, networks=wild)
     assert np.abs(estimator.predict_interval(X[:60])).max() < 3 * np.ptp(Y[:60])
+
+
+@given(st.integers(0, 1000))
+def test_a_plateau_has_the_least_squared_error(seed):
+    random = np.random.default_rng(seed)
+    means = 1e6 + 5 * random.normal(size=200)
+    y = means.clip(1e6 - 3, 1e6 + 4) + random.normal(size=200)
+    low, high = fit_plateaus(means, y, 1.0)
+    tried = np.linspace(1e6, means.max(), 500)
+    best = min(np.sum((np.minimum(means, each) - y) ** 2) for each in tried)
+    assert np.sum((np.minimum(means, high) - y) ** 2) <= best + 1e-6
+    assert low == pytest.approx(1e6 - 3, abs=1)
+    assert fit_plateaus(means, means + random.normal(size=200), 1.0) == (-np.inf, np.inf)
+
+
+def test_a_huge_house_is_not_priced_by_its_size_if_the_last_one_was_cheap():
+    random = np.random.default_rng(0)
+    x = np.c_[random.lognormal(0, 0.3, 1500), random.normal(size=(1500, 3))]
+    y = 100 * x[:, 0] * np.exp(0.1 * x[:, 1] + 0.05 * random.standard_t(4, 1500))
+    x[0, 0], y[0] = 6, 80
+    model = DropoutEnsembleRegressor().fit(x, y)
+    new = np.array([[5.5, 0, 0, 0], [1, 0, 0, 0]])
+    (huge, ordinary), (lower, upper) = model.predict(new), model.predict_interval(new)
+    assert huge < 260
+    assert lower[0] < 80 < 400 < upper[0]
+    assert ordinary == pytest.approx(100, rel=0.05)
+    model.save("houses.model")
+    np.testing.assert_array_equal(load_model("houses.model").predict(new), [huge, ordinary])

@@ -149,8 +149,8 @@ def jax_training(fit: FitSpec, networks: int, optimizer: str, is_flat: bool) -> 
     return compiled(jax.vmap(train, (None, None, 0)), *given, np.arange(networks, dtype=np.uint32))
 
 
-def jax_passes(networks: Sequence[Network], rows: int, passes: int) -> Action:
-    """As `torch_passes`."""
+def jax_passes(networks: Sequence[Network], rows: int, passes: int, frozen: bool = False) -> Action:
+    """As `torch_passes`. `frozen` compiles the weights and the masks in, as constants."""
 
     def sample(network: Network, layers: list, inputs: dict, seed: jax.Array) -> jax.Array:
         count = passes if any(network.dropouts) else 1
@@ -165,5 +165,8 @@ def jax_passes(networks: Sequence[Network], rows: int, passes: int) -> Action:
         outputs = list(map(partial(sample, inputs=inputs, seed=seed), networks, weights))
         return _summary(jax.numpy, jax.numpy.concatenate(outputs))
 
-    weights = [_jax_layers(network, jax.random.key(0)) for network in networks]
+    # Each has its own weights, or the compiler would merge equal networks.
+    weights = [_jax_layers(network, jax.random.key(i)) for i, network in enumerate(networks)]
+    if frozen:
+        return compiled(partial(predict, weights, seed=np.uint32(0)), _inputs(networks, rows))
     return compiled(predict, weights, _inputs(networks, rows), np.uint32(0))

@@ -3,14 +3,20 @@
 from typing import Any
 
 import numpy as np
-from array_api_compat import to_device
+from array_api_compat import array_namespace
+from array_api_compat import numpy as numpy_namespace
 
 Array = Any  # a NumPy array or a torch tensor
 
 
+def namespace_of(values: Array) -> Any:
+    """The array API's functions for them. The general search takes as long as predicting a row."""
+    return numpy_namespace if isinstance(values, np.ndarray) else array_namespace(values)
+
+
 def on_host(values: Array) -> np.ndarray:
     """As NumPy float64."""
-    return np.asarray(to_device(values, "cpu"), dtype=float)
+    return np.asarray(values.cpu() if hasattr(values, "cpu") else values, float)
 
 
 def some_rows(count: int, most: int) -> np.ndarray | slice:

@@ -31,10 +31,10 @@ class Adjusted(Distribution):
         return len(self.base)
 
     def mean(self) -> np.ndarray:
-        return (self._centre + self.shift).clip(*self.bounds)
+        return (self.centre + self.shift).clip(*self.bounds)
 
     def std(self) -> np.ndarray:
-        return self._scale * self.base.std()
+        return np.minimum(self.stretch * self.base.std(), self._widest)
 
     def model_std(self) -> np.ndarray:
         return self._scale * self.base.model_std()
@@ -74,18 +74,23 @@ class Adjusted(Distribution):
         return self.stretch * total + np.abs(y - inside)
 
     @cached_property
-    def _centre(self) -> np.ndarray:
+    def centre(self) -> np.ndarray:
+        """The mean of `base`."""
         return self.base.mean()
+
+    @property
+    def _widest(self) -> float:
+        """No deviation can be over half the distance between the bounds."""
+        return (self.bounds[1] - self.bounds[0]) / 2
 
     @cached_property
     def _scale(self) -> np.ndarray:
-        """No deviation can be over half the distance between the bounds."""
-        return np.minimum(self.stretch, (self.bounds[1] - self.bounds[0]) / 2 / self.base.std())
+        return np.minimum(self.stretch, self._widest / self.base.std())
 
     def _forward(self, values: np.ndarray) -> np.ndarray:
-        centre = self._centre[:, None]
+        centre = self.centre[:, None]
         moved = centre + self.shift[:, None] + self.stretch[:, None] * (values - centre)
         return moved.clip(*self.bounds)
 
     def _backward(self, y: np.ndarray) -> np.ndarray:
-        return self._centre + (y - self._centre - self.shift) / self.stretch
+        return self.centre + (y - self.centre - self.shift) / self.stretch

@@ -6,9 +6,8 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from uci_dropout._base.arrays import Array
+from uci_dropout._base.arrays import Array, namespace_of
 
 ROOT_2PI = math.sqrt(2 * math.pi)
 TOLERANCE = 1e-8  # of a quantile's tail probability, relative
@@ -23,7 +22,7 @@ class Components(NamedTuple):
     weights: Array
 
     def average(self, values: Array) -> Array:
-        return array_namespace(values).einsum("rk,rk->r", values, self.weights)[:, None]
+        return namespace_of(values).einsum("rk,rk->r", values, self.weights)[:, None]
 
     def take(self, *index: Array) -> "Components":
         return Components(*(part[index] for part in self))
@@ -36,7 +35,7 @@ def cdf(parts: Components, y: Array) -> Array:
 
 def quantiles(parts: Components, levels: Sequence[float]) -> Array:
     """Levels x rows."""
-    xp, rows, device = array_namespace(parts.means), len(parts.means), parts.means.device
+    xp, rows, device = namespace_of(parts.means), len(parts.means), parts.means.device
     targets = np.repeat([levels, list(map(NormalDist().inv_cdf, levels))], rows, axis=1)
     level, z = xp.asarray(targets[..., None], device=device)
     parts = parts.take(xp.arange(len(level), device=device) % rows)
@@ -50,7 +49,7 @@ def quantiles(parts: Components, levels: Sequence[float]) -> Array:
 
 def _solve(parts: Components, level: Array, low: Array, guess: Array, high: Array) -> Array:
     """Where each row's CDF is `level`: Halley's method, within a shrinking bracket."""
-    xp = array_namespace(guess)
+    xp = namespace_of(guess)
     found, rows = xp.empty_like(guess), xp.arange(len(guess), device=guess.device)
     for _ in range(100):
         found[rows] = guess
@@ -86,7 +85,7 @@ def _between(parts: Components) -> Array:
     scales. All pairs of 10,000 would be 50 million such parts, so the sorted components stand in a
     ring, and each meets those at evenly spaced distances along it or, if weights differ, all.
     """
-    xp, (rows, count) = array_namespace(parts.means), parts.means.shape
+    xp, (rows, count) = namespace_of(parts.means), parts.means.shape
     device = parts.means.device
     ring = parts.take(xp.arange(rows, device=device)[:, None], xp.argsort(parts.means, axis=1))
     below = ring.weights.cumsum(1)[:, :-1]
@@ -117,7 +116,7 @@ def _normal_cdf(z: Array) -> Array:
 
 
 def _normal_pdf(z: Array) -> Array:
-    return array_namespace(z).exp(-0.5 * z * z) / ROOT_2PI
+    return namespace_of(z).exp(-0.5 * z * z) / ROOT_2PI
 
 
 def _mean_absolute(mean: Array, scale: Array) -> Array:

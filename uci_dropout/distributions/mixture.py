@@ -12,9 +12,9 @@ from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace, to_device
+from array_api_compat import to_device
 
-from uci_dropout._base.arrays import Array, on_host
+from uci_dropout._base.arrays import Array, namespace_of, on_host
 from uci_dropout.distributions import gaussians
 from uci_dropout.distributions.contract import Distribution
 from uci_dropout.distributions.gaussians import ROOT_2PI, Components
@@ -45,8 +45,18 @@ class Mixture(Distribution):
         return len(self.means)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        """Without what is cached, which includes a module."""
+        """Without what is cached."""
         return Mixture, (self.means, self.scales, self.weights, self.offset, self.unit)
+
+    def take(self, rows: np.ndarray) -> "Mixture":
+        """The distributions of the rows at these positions."""
+
+        def taken(part: Array | None) -> Array | None:
+            return part if part is None or len(part) < len(self) else part[rows]
+
+        return Mixture(
+            self.means[rows], taken(self.scales), taken(self.weights), self.offset, self.unit
+        )
 
     def components(self, dtype: Any = None) -> Components:
         """With a scale and a weight for each, before `offset` and `unit` are applied."""
@@ -60,14 +70,14 @@ class Mixture(Distribution):
 
     def model_std(self) -> np.ndarray:
         """The spread of the components' means: what more data would shrink."""
-        return self.unit * np.sqrt(on_host(self._average((self.means - self._centre) ** 2)))
+        return self.unit * np.sqrt(on_host(self._mean_square(self.means - self._centre)))
 
     def noise_std(self) -> np.ndarray:
-        variance = self.scales[:, 0] ** 2 if self._shares_scale else self._average(self.scales**2)
-        return self.unit * np.sqrt(on_host(variance)) * np.ones(len(self))
+        return self.unit * np.sqrt(on_host(self._noise_variance())) * np.ones(len(self))
 
     def std(self) -> np.ndarray:
-        return self._std
+        variance = self._mean_square(self.means - self._centre) + self._noise_variance()
+        return self.unit * np.sqrt(on_host(variance))
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         xp = self._xp
@@ -153,17 +163,13 @@ class Mixture(Distribution):
         means += self._array(self._centre)
         return Components(*xp.broadcast_arrays(means, scales, sizes / self.means.shape[1]))
 
-    @cached_property
+    @property
     def _xp(self) -> Any:
-        return array_namespace(self.means)
+        return namespace_of(self.means)
 
     @cached_property
     def _centre(self) -> Array:
         return self._average(self.means)[:, None]
-
-    @cached_property
-    def _std(self) -> np.ndarray:
-        return np.hypot(self.model_std(), self.noise_std())
 
     @property
     def _shares_scale(self) -> bool:
@@ -171,8 +177,16 @@ class Mixture(Distribution):
 
     def _average(self, values: Array) -> Array:
         if self.weights is None:
-            return self._xp.mean(values, axis=-1)
-        return self._xp.sum(values * self.weights, axis=-1)
+            return values.mean(-1)
+        return self._xp.vecdot(values, self.weights)
+
+    def _mean_square(self, values: Array) -> Array:
+        if self.weights is None:
+            return self._xp.vecdot(values, values) / values.shape[1]
+        return self._average(values * values)
+
+    def _noise_variance(self) -> Array:
+        return self.scales[:, 0] ** 2 if self._shares_scale else self._mean_square(self.scales)
 
     def _array(self, values: Any) -> Array:
         return self._xp.asarray(values, dtype=self._xp.float64, device=self.means.device)

@@ -19,6 +19,7 @@ from uci_dropout.rules.schedules import Schedule
 SWARM = "swarm"
 Tick = Callable[[float], None]  # told of training steps done; raises to stop the training
 Sampler = Callable[[np.ndarray], Iterator[Array]]
+MixtureSampler = Callable[[Sequence[np.ndarray]], Iterator[Array]]
 Evaluation = tuple[np.ndarray, np.ndarray | None]  # losses, and perhaps their gradients
 
 
@@ -167,6 +168,17 @@ class History:
         return TrainedWeights(weights, losses, self._snapshots, state)
 
 
+class MixtureMember(NamedTuple):
+    """A mixture-density network in an equal mixture of several."""
+
+    network: Network
+    weights: np.ndarray
+    passes: int
+    seed: Seed
+    noise: float  # multiplies its scales
+    view: int  # which of the sampler's views it sees
+
+
 class Objective(Protocol):
     """One fit's loss, step by step."""
 
@@ -201,4 +213,10 @@ class Engine(Protocol):
         """From rows to their dropout passes, in blocks: outputs x rows x passes, on the device.
 
         One mask serves all rows of a pass, in every call. The passes come in no particular order.
+        """
+
+    def mixture_sampler(self, members: Sequence[MixtureMember], floor: float) -> MixtureSampler:
+        """From each view of some rows to blocks of 3 x rows x components, on the device.
+
+        Those are means, scales and weights. Each pass of each member adds its components.
         """

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from array_api_compat import array_namespace
-
-from uci_dropout._base.arrays import Array
+from uci_dropout._base.arrays import Array, namespace_of
 
 LOG_LIMIT = 15.0  # outputs that are logarithms are clipped to this, either way
 
@@ -28,6 +26,6 @@ Likelihood = SquaredError | MixtureDensity
 def mixture_parts(outputs: Array, floor: Array | float) -> tuple[Array, Array, Array]:
     """The means, scales and weights of a mixture of Gaussians, from thirds of the last axis."""
     count = outputs.shape[-1] // 3
-    positive = array_namespace(outputs).exp(outputs[..., count:].clip(-LOG_LIMIT, LOG_LIMIT))
+    positive = namespace_of(outputs).exp(outputs[..., count:].clip(-LOG_LIMIT, LOG_LIMIT))
     scales, weights = floor + positive[..., :count], positive[..., count:]
     return outputs[..., :count], scales, weights / weights.sum(-1)[..., None]

@@ -30,6 +30,7 @@ from uci_dropout.search.views import GUIDED, seen_as
 BETAS, WARMUP = (0.9, 0.99), 0.05
 LR_TIMES_UNITS = 0.36
 LENGTHS = (1 / 64, 1 / 16, 1 / 4, 1.0)  # as shares of the longest training
+NARROW = 50  # columns
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,14 @@ class Regime:
     dropout: float
     weight_decay: float
     activation: str = "silu"
+    suits_wide_tables: bool = True
 
 
 REGIMES = (
     Regime("noisy", "guided", 0.1, 1.0),
     Regime("stepped", "guided and binned", 0.03, 0.2, "relu"),
     Regime("smooth", "plain", 0, 0.3),
-    Regime("precise", "plain", 0, 0.03),
+    Regime("precise", "plain", 0, 0.03, suits_wide_tables=False),  # the next does as well
     Regime("collinear", "whitened", 0, 0.01),
 )
 
@@ -76,7 +78,9 @@ class Ensemble(Method):
         return Procedure(Race("length"), CROSS_VALIDATION, self.members, fits_noise=self.calibrated)
 
     def space(self, training: TrainingSet) -> Space:
-        return Space({"regime": [regime.name for regime in self.regimes], "length": LENGTHS})
+        is_narrow = training.x.shape[1] <= NARROW
+        names = [each.name for each in self.regimes if is_narrow or each.suits_wide_tables]
+        return Space({"regime": names, "length": LENGTHS})
 
     def job(self, rows: Subset, seed: Seed) -> Job:
         (regime,) = (each for each in self.regimes if each.name == self.regime)

@@ -8,6 +8,7 @@ that leaves that row out, so the network trusts it no more than new rows deserve
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,9 @@ import numpy as np
 from uci_dropout._base.arrays import some_rows
 from uci_dropout._base.blas import one_blas_thread
 from uci_dropout.models.calendar import DAYS_OF_THE_YEAR, days_of_the_year
-from uci_dropout.models.features import BLOCK_ROWS, SOFT_LIMIT, Scaling, View, softened
+from uci_dropout.models.features import Scaling
+from uci_dropout.models.view import SOFT_LIMIT, View, softened
+from uci_dropout.models.view_kernel import Recipe, prepared
 
 MOST_ROWS = 20_000  # that the regression is fitted on
 PENALTIES = np.geomspace(1e-2, 1e4, 19)
@@ -37,18 +40,18 @@ class GuidedView:
         return self.basis.scaling
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        inputs = np.empty((len(x), len(self.kept) + len(self.offsets)), np.float32)
-        for first in range(0, len(x), BLOCK_ROWS):
-            rows, block = x[first : first + BLOCK_ROWS], inputs[first : first + BLOCK_ROWS]
-            basis = self.basis.apply(rows)
-            block[:, : len(self.kept)] = basis[:, self.kept] * self.scales
-            # einsum, since BLAS rounds a row differently according to the rows around it.
-            block[:, len(self.kept) :] = (
-                np.einsum("ri,ji->rj", basis, self.projection) + self.offsets
-            )
-            for column, effects in zip(self.basis.dates, self.day_effects, strict=True):
-                block[:, -1] += effects[days_of_the_year(rows[:, column])]
+        inputs = self.basis.follow(self._recipe, x)
+        for column, effects in zip(self.basis.dates, self.day_effects, strict=True):
+            inputs[:, -1] += effects[days_of_the_year(x[:, column])]
         return inputs
+
+    @cached_property
+    def _recipe(self) -> Recipe:
+        return prepared(
+            self.basis.recipe._replace(
+                kept=self.kept, scales=self.scales, projection=self.projection, offsets=self.offsets
+            )
+        )
 
 
 class Ridge(NamedTuple):

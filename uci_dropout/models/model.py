@@ -1,24 +1,24 @@
 """A trained model: one or more networks, with the scaling of their data and their noise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol, Self
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from uci_dropout._base.arrays import Array
+from uci_dropout._base.arrays import Array, namespace_of
 from uci_dropout._base.seeds import Seed
 from uci_dropout.distributions.contract import Distribution
 from uci_dropout.distributions.mixture import Mixture
-from uci_dropout.engines.contract import Engine, Sampler
-from uci_dropout.engines.likelihoods import Likelihood, MixtureDensity, mixture_parts
+from uci_dropout.engines.contract import Engine, MixtureMember, MixtureSampler, Sampler
+from uci_dropout.engines.likelihoods import Likelihood, MixtureDensity
 from uci_dropout.engines.network import Network
 from uci_dropout.models.features import Lens, Scaling
 
 ROWS_AT_ONCE, SAMPLES_AT_ONCE = 2**14, 2**19
 SMALLEST_SCALE = 1e-5  # of the target's deviation: near where float32 ends
+Sampling = Callable[[np.ndarray], Iterator[Mixture]]
 
 
 class Predictor(Protocol):
@@ -59,65 +59,68 @@ class Model:
         members = (member for model in (self, *others) for member in model.members)
         return replace(self, members=tuple(members), chains=self.chains * (1 + len(others)))
 
-    def sampling(self, engine: Engine) -> "Sampling":
-        return Sampling(self, engine)
+    def sampling(self, engine: Engine) -> Sampling:
+        """With its masks drawn on an engine, to predict any number of times."""
+        is_mixture = isinstance(self.likelihood, MixtureDensity)
+        views, sample = (_mixture_sampler if is_mixture else _pass_sampler)(self, engine)
+        units = float(self.y_scaling.centre), float(self.y_scaling.spread)
+
+        def predict(x: np.ndarray) -> Iterator[Mixture]:
+            for first in range(0, len(x), ROWS_AT_ONCE):
+                seen = [view.apply(x[first : first + ROWS_AT_ONCE]) for view in views]
+                for means, scales, weights in sample(seen):
+                    yield Mixture(means, scales, weights, *units)
+
+        return predict
 
     def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Mixture]:
-        return Sampling(self, engine)(x)
+        return self.sampling(engine)(x)
 
 
-class Sampling:
-    """A model with its masks drawn on an engine, to predict any number of times."""
+def _distinct_views(members: Sequence[Member]) -> tuple[list[Lens], list[int]]:
+    """And each member's place among them."""
+    views = list(dict.fromkeys(member.inputs for member in members))
+    return views, [views.index(member.inputs) for member in members]
 
-    def __init__(self, model: Model, engine: Engine) -> None:
-        members, self._likelihood = model.members, model.likelihood
-        self._units = float(model.y_scaling.centre), float(model.y_scaling.spread)
-        # A member without dropout would only repeat its mixture's components.
-        is_mixture = isinstance(model.likelihood, MixtureDensity)
-        counts = [
-            1 if is_mixture and not any(member.network.dropouts) else model.passes
-            for member in members
+
+def _mixture_sampler(model: Model, engine: Engine) -> tuple[list[Lens], MixtureSampler]:
+    views, places = _distinct_views(model.members)
+    members = []
+    for each, place in zip(model.members, places, strict=True):
+        passes = model.passes if any(each.network.dropouts) else 1  # more would only repeat it
+        members.append(
+            MixtureMember(each.network, each.weights, passes, each.seed, each.noise, place)
+        )
+    return views, engine.mixture_sampler(members, model.scale_floor)
+
+
+def _pass_sampler(model: Model, engine: Engine) -> tuple[list[Lens], MixtureSampler]:
+    """Each pass of each member is one Gaussian, and all weigh the same."""
+    members = model.members
+    samplers: list[Sampler]
+    if _differ_only_in_weights(model):
+        weights = np.array([member.weights for member in members])
+        samplers = [partial(_under_each, engine, members[0].network, weights)]
+        views, places = [members[0].inputs], [0]
+    else:
+        samplers = [
+            engine.sampler(each.network, each.weights, model.passes, each.seed) for each in members
         ]
-        self._members = len(members)
-        self._samplers: list[Sampler]
-        if _differ_only_in_weights(model):
-            weights = np.array([member.weights for member in members])
-            self._samplers = [partial(_under_each, engine, members[0].network, weights)]
-            self._inputs, self._counts = [members[0].inputs], [len(members)]
-        else:
-            self._samplers = [
-                engine.sampler(member.network, member.weights, model.passes, member.seed)
-                for member in members
-            ]
-            self._inputs, self._counts = [member.inputs for member in members], counts
-        # For each pass of all members: its member's noise, and how many passes that member has.
-        noises = [member.noise for member in members]
-        self._noises, self._siblings = np.repeat([noises, counts], counts, axis=1)
-        if model.pass_noises is not None:
-            self._noises = self._noises * np.tile(model.pass_noises, len(members))
-        elif not is_mixture and len(set(noises)) == 1:  # one scale is far cheaper to score
-            self._noises = self._noises[:1]
+        views, places = _distinct_views(members)
+    noises = np.repeat([member.noise for member in members], model.passes)
+    if model.pass_noises is not None:
+        noises = noises * np.tile(model.pass_noises, len(members))
+    elif not np.ptp(noises):  # one scale is far cheaper to score
+        noises = noises[:1]
 
-    def __call__(self, x: np.ndarray) -> Iterator[Mixture]:
-        for first in range(0, len(x), ROWS_AT_ONCE):
-            seen = {view: view.apply(x[first : first + ROWS_AT_ONCE]) for view in {*self._inputs}}
-            pairs = zip(self._samplers, self._inputs, strict=True)
-            streams = [sampler(seen[view]) for sampler, view in pairs]
-            yield from map(self._mixture, zip(*streams, strict=True))
+    def sample(seen: Sequence[np.ndarray]) -> Iterator[Array]:
+        streams = [sampler(seen[place]) for sampler, place in zip(samplers, places, strict=True)]
+        for blocks in zip(*streams, strict=True):
+            xp = namespace_of(blocks[0])
+            means = (xp.concat(blocks, axis=2) if len(blocks) > 1 else blocks[0])[0]
+            yield means, xp.asarray(noises[None], dtype=xp.float32, device=means.device), None
 
-    def _mixture(self, blocks: Sequence[Array]) -> Mixture:
-        xp = array_namespace(blocks[0])
-        blocks = [block[..., :count] for block, count in zip(blocks, self._counts, strict=True)]
-        samples = xp.concat(blocks, axis=2) if len(blocks) > 1 else blocks[0]
-        like = {"dtype": xp.float32, "device": samples.device}
-        noises = xp.asarray(self._noises[:, None], **like)
-        if not isinstance(self._likelihood, MixtureDensity):
-            return Mixture(samples[0], noises.T, None, *self._units)
-        floor, siblings = self._likelihood.floor, xp.asarray(self._siblings[:, None], **like)
-        means, scales, weights = mixture_parts(xp.moveaxis(samples, 0, -1), floor)
-        parts = means, (noises * scales).clip(min=floor), weights / siblings / self._members
-        means, scales, weights = (part.reshape(len(part), -1) for part in parts)
-        return Mixture(means, scales, weights, *self._units)
+    return views, sample
 
 
 def _differ_only_in_weights(model: Model) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from uci_dropout._base.arrays import some_rows
 from uci_dropout._base.seeds import Seed
 from uci_dropout.distributions.adjusted import UNBOUNDED, Bounds
 from uci_dropout.engines.choice import choose
@@ -31,10 +32,13 @@ from uci_dropout.own_data.noise import (
     fit_noise,
     needed_stretches,
 )
+from uci_dropout.own_data.plateaus import fit_plateaus
 from uci_dropout.own_data.predictions import Predictions
 from uci_dropout.search.rows import TrainingSet
 from uci_dropout.search.selection import SearchResult, preview, refit, search
 from uci_dropout.tables.examples import Examples
+
+MOST_ROWS = 20_000  # that plateaus are fitted on
 
 
 class Resources(NamedTuple):
@@ -111,9 +115,11 @@ def _prepare(
     method: Method, training: TrainingSet, to_validate: Sequence[shifts.Shift], resources: Resources
 ) -> tuple[Workers, int]:
     """The workers, with their kernels compiled, and the steps to come if anyone is watching."""
-    if not resources.verbose and resources.device == "cpu":  # a few rows show the kind of job
-        training = TrainingSet(training.x[:20], training.y[:20], training.seed)
-    rounds = preview(method, training)
+    if resources.verbose or resources.device != "cpu":
+        rounds = preview(method, training)
+    else:  # only the kind of job matters
+        few = TrainingSet(training.x[:20], training.y[:20], training.seed)
+        rounds = [[method.choose(method.space(few).grid()[0].choice).job(few[:], few.seed)]]
     engines = choose(resources.engine, resources.device, list(map(fit_specs, rounds)), cores())
     method.dry_run(rounds[-1][0], engines[0])
     again = [rounds[-1][: shifts.MEMBERS] for shift in to_validate for _ in shift.folds]
@@ -131,7 +137,10 @@ def _calibrate(
     networks = model.networks
     assert isinstance(networks, Model)
     # One network's gain from more rows is no larger than what choosing it has flattered it by.
-    overfit = _overfit(networks, x, y, means, engine) if networks.members[1:] else 0.0
+    overfit = _overfit(_means(networks, x, engine), y, means) if networks.members[1:] else 0.0
+    some = some_rows(len(training.y), MOST_ROWS)
+    seen = _means(networks, training.x[some], engine)
+    plateaus = fit_plateaus(seen, training.y[some], float(np.mean((means - y) ** 2)))
     level, emptiness = 1.0, None
     if marks := int(model.inputs.often_empty.sum()):  # they are the last inputs
         level, emptiness = fit_emptiness(held_out, y, x[:, -marks:])
@@ -144,13 +153,15 @@ def _calibrate(
         stretch=level * final_stretch(needed, units, share, overfit),
         emptiness=emptiness,
         attenuation=attenuation(held_out, training.y[rows]),
+        plateaus=plateaus,
     )
 
 
-def _overfit(
-    networks: Model, x: np.ndarray, y: np.ndarray, held_out_means: np.ndarray, engine: Engine
-) -> float:
-    seen = np.concatenate([block.mean() for block in networks.predict(x, engine)])
+def _means(networks: Model, x: np.ndarray, engine: Engine) -> np.ndarray:
+    return np.concatenate([block.mean() for block in networks.predict(x, engine)])
+
+
+def _overfit(seen: np.ndarray, y: np.ndarray, held_out_means: np.ndarray) -> float:
     fitted, held_out = np.abs(seen - y).mean(), np.abs(held_out_means - y).mean()
     return float(1 - (fitted / held_out) ** 2) if fitted < held_out else 0.0
 
@@ -186,7 +197,8 @@ class _ShiftValidation(NamedTuple):
                     networks=self.noise.given_to(networks),
                     imputer=Imputer.of(each, training.x),
                     emptiness=None,  # a fold may have other columns that are often empty
-                    slopes=None,  # they have seen its held-out rows
+                    slopes=None,  # these two have seen its held-out rows
+                    plateaus=UNBOUNDED,
                 )
                 folds.append((Predictions(model, x[held], self.workers.engines, 1), y[held]))
         return shifts.widening(shift, folds) if folds else None

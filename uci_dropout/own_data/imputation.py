@@ -6,7 +6,6 @@ on the row's other cells. Categories are drawn as often as they occurred.
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -34,6 +33,8 @@ class Imputer:
         z = scaling.standardise(x)
         # Shrunk, since with few rows for each input the others would seem to settle it exactly.
         shrinkage = min(1, 1e-4 + z.shape[1] / len(z))
+        if shrinkage == 1:
+            return cls(inputs, scaling, np.eye(z.shape[1], dtype=np.float32))
         covariance = (1 - shrinkage) * (z.T @ z) / len(z) + shrinkage * np.eye(z.shape[1])
         return cls(inputs, scaling, np.linalg.inv(covariance).astype(np.float32))
 
@@ -52,23 +53,26 @@ class Imputer:
 
     def complete(self, x: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """Rows x DRAWS x inputs. The same row always gets the same draws."""
-        completed = np.repeat(x[:, None], DRAWS, axis=1)
-        z = self.scaling.standardise(x).clip(-10, 10)
-        patterns, pattern_of = np.unique(wanted, axis=0, return_inverse=True)
+        used = len(self._columns)
+        is_label = np.pad(~np.isnan(self._labels[0]), (0, x.shape[1] - used))
+        labels = np.pad(self._labels, [(0, 0), (0, x.shape[1] - used)])
+        completed = np.where((wanted & is_label)[:, None], labels, x[:, None])
+        numeric = np.flatnonzero((wanted & ~is_label).any(1))
+        patterns, pattern_of = np.unique(wanted[numeric], axis=0, return_inverse=True)
         for number, pattern in enumerate(patterns):
-            rows, cells = np.flatnonzero(pattern_of == number), np.flatnonzero(pattern)
-            covariance = np.linalg.inv(self.precision[np.ix_(cells, cells)].astype(float))
-            means = -z[rows] @ self.precision[:, cells] @ covariance  # the wanted cells' z is 0
-            spread = self._normals[:, cells] @ np.linalg.cholesky(covariance).T
-            draws = (means[:, None] + spread) * self.scaling.spread[cells] + self.scaling.centre[
-                cells
-            ]
-            draws = draws.clip(*(limit[self.inputs.used][cells] for limit in self._limits))
-            labels = self._labels[:, cells]
-            completed[np.ix_(rows, np.arange(DRAWS), cells)] = np.where(
-                np.isnan(labels), draws, labels
-            )
+            rows, cells = numeric[pattern_of == number], np.flatnonzero(pattern)
+            draws = self._draws(x[rows], cells)[..., ~is_label[cells]]
+            completed[np.ix_(rows, np.arange(DRAWS), cells[~is_label[cells]])] = draws
         return completed
+
+    def _draws(self, x: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Rows x DRAWS x cells, from the Gaussian."""
+        z = self.scaling.standardise(x).clip(-10, 10)  # 0 in those cells
+        covariance = np.linalg.inv(self.precision[np.ix_(cells, cells)].astype(float))
+        means = -z @ self.precision[:, cells] @ covariance
+        spread = self._normals[:, cells] @ np.linalg.cholesky(covariance).T
+        draws = (means[:, None] + spread) * self.scaling.spread[cells] + self.scaling.centre[cells]
+        return draws.clip(*(limit[self.inputs.used][cells] for limit in self._limits))
 
     @property
     def _limits(self) -> tuple[np.ndarray, np.ndarray]:
@@ -87,7 +91,9 @@ class Imputer:
 
     @cached_property
     def _normals(self) -> np.ndarray:
-        normals = np.vectorize(NormalDist().inv_cdf)(self._levels)
+        from scipy.special import ndtri
+
+        normals = ndtri(self._levels)
         return normals / normals.std(0)
 
     @cached_property

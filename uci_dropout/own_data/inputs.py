@@ -10,6 +10,7 @@ import numpy as np
 from uci_dropout.tables.column import ENOUGH_EMPTY, Column, spans
 
 MARGIN = 0.1  # of a column's range: fresh rows often go this far beyond it
+NO_ROWS = np.empty(0, int)
 
 
 class Novelty(NamedTuple):
@@ -70,12 +71,15 @@ class Inputs:
         by_feature[self.used] = values[: self.used.sum()]
         return by_feature[self._starts]
 
-    def is_familiar(self, x: np.ndarray) -> bool:
-        """A quick way to see that `novelty` would find nothing."""
-        if len(self._categories) or len(self.used) > len(self.columns):
-            return not any(map(np.any, self.novelty(x)))
-        low, high = self._limits
-        return bool(((x >= low) & (x <= np.minimum(high, self._latest))).all())
+    def novel_rows(self, x: np.ndarray) -> np.ndarray:
+        """The positions of those in which `novelty` may find something. It is far quicker."""
+        low, high = self._familiar_range
+        is_familiar = (x >= low) & (x <= high)
+        if self._categories:
+            is_familiar[:, self._starts] &= ~self._unseen(x)
+        if is_familiar.all():
+            return NO_ROWS
+        return np.unique(np.flatnonzero(~is_familiar) // x.shape[1])
 
     @property
     def dates(self) -> tuple[int, ...]:
@@ -125,3 +129,9 @@ class Inputs:
     def _latest(self) -> np.ndarray:
         is_date = self.used[self._starts] & [column.kind == "date" for column in self.columns]
         return np.where(is_date, self.high[self._starts], np.inf)
+
+    @cached_property
+    def _familiar_range(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each feature."""
+        low, high = self._limits
+        return low[self.column_of], np.minimum(high, self._latest)[self.column_of]

@@ -15,9 +15,10 @@ from uci_dropout.errors import InputError
 from uci_dropout.methods.laplace import Linearised
 from uci_dropout.methods.pbp import Propagated
 from uci_dropout.models.additive import GuidedView
-from uci_dropout.models.features import Scaling, View
+from uci_dropout.models.features import Scaling
 from uci_dropout.models.gaussian import GaussianModel
 from uci_dropout.models.model import Member, Model
+from uci_dropout.models.view import View
 from uci_dropout.own_data.imputation import Imputer
 from uci_dropout.own_data.inputs import Inputs
 from uci_dropout.own_data.model import TableModel, Widening

@@ -19,8 +19,8 @@ def novelties(inputs: Inputs, x: np.ndarray) -> Iterator[tuple[str, np.ndarray]]
     """Each note, with the positions of some rows that it is true of."""
     for first in range(0, len(x), ROWS_AT_ONCE):
         block = x[first : first + ROWS_AT_ONCE]
-        if not inputs.is_familiar(block):
-            for kind, cells in inputs.novelty(block)._asdict().items():
+        if len(rows := inputs.novel_rows(block)):
+            for kind, cells in inputs.novelty(block[rows])._asdict().items():
                 for i in np.flatnonzero(cells.any(0)):
                     note = REASONS[kind].format(inputs.columns[i].name)
-                    yield note, first + np.flatnonzero(cells[:, i])
+                    yield note, first + rows[cells[:, i]]

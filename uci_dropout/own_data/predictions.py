@@ -43,7 +43,7 @@ class Predictions(Distribution):
         with np.errstate(all="ignore"):
             for block in self.model.predict(self.x[first : first + ROWS_PER_TASK], engine):
                 tick(0)
-                finite = np.isfinite(block.base.mean()) & (block.stretch < LARGEST_STRETCH)
+                finite = np.isfinite(block.centre) & (block.stretch < LARGEST_STRETCH)
                 if not finite.all():
                     row = f"the row at position {first + int(finite.argmin())}"
                     raise InputError(f"{row} is too far from the training rows to predict")

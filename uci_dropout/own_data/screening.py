@@ -44,6 +44,8 @@ def strays(values: np.ndarray) -> np.ndarray:
     known, none = values[~np.isnan(values)], np.zeros(len(values), bool)
     if len(known) < FEWEST_ROWS:
         return none
+    if not ((known.min() < known) & (known < known.max())).any():  # only two values
+        return none
     low, middle, high = np.percentile(known, [25, 50, 75])
     if high == low and len(others := known[known != middle]) >= FEWEST_ROWS // 2:  # mostly zeros
         low, high = np.percentile([*others, *[middle] * (len(others) // 2)], [25, 75])

@@ -19,6 +19,10 @@ def calibrate(mixture: Mixture, y: np.ndarray, floor: float) -> float:
     """The multiplier of the components' scales under which `y` is most likely."""
     from scipy.optimize import minimize_scalar
 
+    if mixture.weights is not None:  # NumPy reduces few components faster in this order
+        means, scales, weights = map(np.asfortranarray, mixture.components())
+        mixture = replace(mixture, means=means, scales=scales, weights=weights)
+
     def cost(log_factor: float) -> float:
         return -float(rescaled(mixture, math.exp(log_factor), floor).log_density(y).mean())
 

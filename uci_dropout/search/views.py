@@ -3,7 +3,7 @@
 from functools import partial
 
 from uci_dropout.models.additive import AdditiveModel
-from uci_dropout.models.features import View
+from uci_dropout.models.view import View
 from uci_dropout.search.rows import Standardised, Subset
 
 GUIDED = {"guided": False, "guided and binned": True}  # whether it has ramps

@@ -67,9 +67,12 @@ def distinct(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return encoded.dictionary, np.asarray(encoded.indices)
 
 
-def typed(column: pa.Array | pd.Series) -> Cells:
+def typed(column: pa.Array | pd.Series | np.ndarray) -> Cells:
+    """A NumPy array holds plain numbers."""
     if is_text(column):
         return column
+    if isinstance(column, np.ndarray):
+        return np.asarray(column, float)
     is_labels = isinstance(column.dtype, pd.CategoricalDtype)
     values = column.astype(object) if is_labels else column
     kind = pd.api.types.infer_dtype(values, skipna=True)
@@ -85,7 +88,7 @@ def typed(column: pa.Array | pd.Series) -> Cells:
     return as_text(values, exact_numbers=True)
 
 
-def as_text(column: pa.Array | pd.Series, exact_numbers: bool = False) -> pa.Array:
+def as_text(column: Any, exact_numbers: bool = False) -> pa.Array:
     """With `exact_numbers`, a real 3.477 among text cannot be taken for three thousand."""
     if is_text(column):
         return column

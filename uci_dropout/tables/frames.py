@@ -1,7 +1,8 @@
 """Tables in memory: pandas and polars frames, and Arrow's tables."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import pandas as pd
 
 from uci_dropout.errors import InputError
 from uci_dropout.tables.sheet import Sheet, require_columns
+
+MOST_COPIED_ROWS = 10_000
 
 
 def as_frame(table: Any) -> pd.DataFrame | None:
@@ -27,5 +30,21 @@ def read_frame(frame: pd.DataFrame, needed: Sequence[str] = (), source: str = "X
         if count > 1:
             raise InputError(f"X has {count} columns called {title!r}")
     require_columns("X", titles, needed, "")
-    columns = dict(zip(titles, (cells for _, cells in frame.items()), strict=True))
+    columns = dict(zip(titles, _columns(frame), strict=True))
     return Sheet(source, columns, np.arange(len(frame)))
+
+
+def _columns(frame: pd.DataFrame) -> Iterator[pd.Series | np.ndarray]:
+    """Neighbours with one plain type come together, since each Series is slow to make."""
+    start = 0
+    for dtype, run in groupby(frame.dtypes, key=lambda each: each.char if _is_plain(each) else ""):
+        count = len(list(run))
+        block, start = frame.iloc[:, start : start + count], start + count
+        if dtype and len(frame) <= MOST_COPIED_ROWS:
+            yield from block.to_numpy().T
+        else:
+            yield from (cells for _, cells in block.items())
+
+
+def _is_plain(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from uci_dropout._base.remembering import Remembering
 from uci_dropout.errors import InputError, require_choice, require_whole
-from uci_dropout.tables.cells import Cells, as_text, typed
+from uci_dropout.tables.cells import Cells, as_text, is_text, typed
 
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 4 * 10**9, 10**7, 2000, 3 * 10**8
 FEWEST_ROWS = 20  # to learn from
@@ -44,8 +43,9 @@ class Layout:
 @dataclass(frozen=True, eq=False)
 class Sheet(Remembering):
     source: str  # the file, or what stands for a frame in messages
-    # By title: a file's text as Arrow strings, stripped and null if blank, or typed values.
-    columns: Mapping[str, pa.Array | pd.Series]
+    # By title: a file's text as Arrow strings, stripped and null if blank, or a Series,
+    # or an array of plain numbers.
+    columns: Mapping[str, Any]
     rows: np.ndarray  # each row's number in the source
     layout: Layout | None = None  # None where the user has no flags to give
     separator: str | None = None
@@ -69,7 +69,7 @@ class Sheet(Remembering):
 
     def without(self, rows: np.ndarray) -> Self:
         columns = {
-            title: cells[~rows] if isinstance(cells, pd.Series) else cells.filter(~rows)
+            title: cells.filter(~rows) if is_text(cells) else cells[~rows]
             for title, cells in self.columns.items()
         }
         return replace(self, columns=columns, rows=self.rows[~rows])

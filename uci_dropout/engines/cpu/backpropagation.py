@@ -7,8 +7,17 @@ import numpy as np
 
 from uci_dropout.engines.contract import FitSpec
 from uci_dropout.engines.cpu.inlining import inline
-from uci_dropout.engines.cpu.layers import CHUNK, add_gradient, add_wide_gradient, backward, padded
+from uci_dropout.engines.cpu.jit import LANES
+from uci_dropout.engines.cpu.layers import (
+    CHUNK,
+    add_gradient,
+    add_wide_gradient,
+    backward,
+    padded,
+    transpose,
+)
 from uci_dropout.engines.cpu.losses import mixture_loss, squared_error
+from uci_dropout.engines.cpu.tiles import as_matrix
 from uci_dropout.engines.cpu.workspace import (
     RELU,
     Net,
@@ -29,10 +38,11 @@ class Backpropagation(NamedTuple):
 
 def new_backpropagation(fit: FitSpec) -> Backpropagation:
     mixture = fit.likelihood if isinstance(fit.likelihood, MixtureDensity) else None
+    widest = padded(max(fit.network.sizes[1:]))
     return Backpropagation(
         scale_floor=float(mixture.floor) if mixture else math.nan,
         weigh_by_scale=bool(mixture and mixture.weigh_by_scale),
-        by_row=aligned(min(fit.batch_size, len(fit.x), CHUNK), padded(max(fit.network.sizes[1:]))),
+        by_row=aligned(CHUNK * widest),
     )
 
 
@@ -43,7 +53,10 @@ def chunk_loss(own: Backpropagation, net: Net, rows: int, batch_rows: int, first
     run_layers(net, layers, padded(rows), batch_rows, first_row)
     if math.isnan(own.scale_floor):
         return squared_error(outputs, targets, rows, 1 / (batch_rows * len(outputs)))
-    return mixture_loss(outputs, targets, rows, 1 / batch_rows, own.scale_floor, own.weigh_by_scale)
+    room = as_matrix(own.by_row, 0, len(outputs), LANES)
+    return mixture_loss(
+        outputs, targets, rows, 1 / batch_rows, own.scale_floor, own.weigh_by_scale, room
+    )
 
 
 @inline
@@ -51,10 +64,14 @@ def add_chunk_gradient(own: Backpropagation, net: Net, gradient: np.ndarray, row
     for layer in range(len(net.digits) - 1, -1, -1):
         inputs, slopes = layer_inputs(net, layer), layer_inputs(net, layer + 1)
         into = layer_matrix(net, gradient, layer)
-        if min(into.shape) > 4 * len(own.by_row):
-            add_wide_gradient(inputs, slopes, rows, into, own.by_row)
+        units = into.shape[1]
+        # Whichever wastes less: padding the units, or a horizontal sum for each weight.
+        if padded(units) * rows <= units * (rows + 4 * LANES):
+            by_row = as_matrix(own.by_row, 0, padded(rows), padded(units))
+            transpose(padded(rows), padded(units), (slopes, None, by_row))
+            add_wide_gradient(len(inputs), padded(units), (inputs, by_row, rows, into))
         else:
-            add_gradient(len(inputs), into.shape[1], (inputs, slopes, padded(rows), into))
+            add_gradient(len(inputs), units, (inputs, slopes, padded(rows), into))
         if layer > 0:
             weights = layer_matrix(net, net.theta, layer)
             derivatives = layer_derivatives(net, layer)

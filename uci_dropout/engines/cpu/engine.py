@@ -6,12 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from uci_dropout._base.seeds import Seed
-from uci_dropout.engines.contract import Evaluation, FitSpec, Sampler, Tick, TrainedWeights, ignore
+from uci_dropout.engines.contract import (
+    Evaluation,
+    FitSpec,
+    MixtureMember,
+    MixtureSampler,
+    Sampler,
+    Tick,
+    TrainedWeights,
+    ignore,
+)
 from uci_dropout.engines.cpu import training
 from uci_dropout.engines.cpu.forward import forward
 from uci_dropout.engines.cpu.gradient import draw_batch, evaluate_cloud, new_batches
 from uci_dropout.engines.cpu.jit import compiling
+from uci_dropout.engines.cpu.mixtures import FusedMixtures
 from uci_dropout.engines.cpu.sampling import FusedSampler
+from uci_dropout.engines.likelihoods import MixtureDensity
 from uci_dropout.engines.network import Network
 from uci_dropout.engines.stepwise.dispatch import train_externally
 from uci_dropout.engines.stepwise.loop import Parameters
@@ -26,7 +37,11 @@ class FusedEngine:
         weights = fit.network.initial_weights(fit.seed)
         with compiling():
             self.train([fit], ignore)
-            next(self.sampler(fit.network, weights, 1, fit.seed)(fit.x))
+            if isinstance(fit.likelihood, MixtureDensity):
+                member = MixtureMember(fit.network, weights, 1, fit.seed, noise=1.0, view=0)
+                next(self.mixture_sampler([member], fit.likelihood.floor)([fit.x]))
+            else:
+                next(self.sampler(fit.network, weights, 1, fit.seed)(fit.x))
 
     def train(self, fits: Sequence[FitSpec], tick: Tick) -> list[TrainedWeights]:
         return [_train(fit, tick) for fit in fits]
@@ -39,6 +54,9 @@ class FusedEngine:
 
     def sampler(self, network: Network, weights: np.ndarray, passes: int, seed: Seed) -> Sampler:
         return FusedSampler(network, weights, passes, seed)
+
+    def mixture_sampler(self, members: Sequence[MixtureMember], floor: float) -> MixtureSampler:
+        return FusedMixtures(members, floor)
 
 
 def _train(fit: FitSpec, tick: Tick) -> TrainedWeights:

@@ -24,19 +24,17 @@ def forward(network: Network, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
     net.masks.fill(np.iinfo(np.uint64).max)
     outputs = np.empty((len(weights), network.sizes[-1], len(x)), np.float32)
     table = new_table(x, rows=padded(len(x)))
-    _forward(net, weights, table, np.arange(CHUNK, dtype=np.uint32), outputs)
+    _forward(net, weights, table, outputs)
     return np.ascontiguousarray(outputs.transpose(1, 2, 0))
 
 
 @kernel
-def _forward(
-    net: Net, weights: np.ndarray, table: np.ndarray, counting: np.ndarray, outputs: np.ndarray
-) -> None:
+def _forward(net: Net, weights: np.ndarray, table: np.ndarray, outputs: np.ndarray) -> None:
     layers = len(net.digits)
     last = layer_inputs(net, layers)
     for first in range(0, outputs.shape[2], CHUNK):
         rows = min(CHUNK, outputs.shape[2] - first)
-        take_rows(net, table[first:], counting, rows)
+        take_rows(net, table[first:], None, rows)
         for sample in range(len(weights)):
             for i in range(weights.shape[1]):
                 net.theta[i] = weights[sample, i]

@@ -90,6 +90,10 @@ def draw(net: Net, batches: Batches, batch: int) -> None:
 def _start_with_penalty(net: Net, penalty: float, gradient: np.ndarray) -> float:
     """Set the gradient to that of the penalty, and return the penalty."""
     theta, slopes = net.theta[None, :], gradient[None, :]
+    if penalty == 0:
+        for i in range(0, len(gradient), LANES):
+            store(slopes, 0, i, zeros(1, LANES))
+        return 0.0
     squares = zeros(1, LANES)
     for layer in range(len(net.digits)):
         biases = net.bounds[2 * layer + 1]

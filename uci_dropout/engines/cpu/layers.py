@@ -8,11 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from uci_dropout.engines.cpu.elementary import exp
+from uci_dropout.engines.cpu.elementary import sigmoid
 from uci_dropout.engines.cpu.inlining import inline
 from uci_dropout.engines.cpu.jit import LANES, REGISTERS
 from uci_dropout.engines.cpu.tile_type import where
-from uci_dropout.engines.cpu.tiles import load, masked, pairs, row_sums, store
+from uci_dropout.engines.cpu.tiles import (
+    first_lanes,
+    load,
+    load_transposed,
+    masked,
+    pairs,
+    row_sums,
+    store,
+)
 from uci_dropout.engines.cpu.tiling import tiled
 
 NARROW = max(LANES, 8)  # a whole byte of mask; batches are padded to a multiple of this
@@ -72,19 +80,22 @@ def forward(zero: Any, unit: int, row: int, args: Any) -> None:
     store(outputs, unit, row, total)
 
 
-@tiled(STRIPS)
+@tiled({WIDE: [2, 1], NARROW: [1]})  # two units at once hide the latency of exp
 def activate(zero: Any, unit: int, row: int, args: Any) -> None:
     """SiLU or a step, then dropout, in place. Keeps the derivative of both for `backward`."""
-    is_silu, keep, scale, values, derivatives = args
+    is_silu, has_dropout, keep, scale, values, derivatives = args
     z = load(values, unit, row, zero.rows, zero.columns)
     if is_silu:
-        sigmoid = 1 / (1 + exp(min(-z, 30.0)))  # the limit keeps later products from going denormal
-        value = z * sigmoid
-        derivative = sigmoid + value * (1 - sigmoid)
+        gate = sigmoid(z)
+        value = z * gate
+        derivative = gate + value * (1 - gate)
     else:
         value, derivative = where(z > 0, zero + 1, zero), zero
-    store(values, unit, row, _drop(value, unit, row, keep, scale))
-    store(derivatives, unit, row, _drop(derivative, unit, row, keep, scale))
+    if has_dropout:
+        value = _drop(value, unit, row, keep, scale)
+        derivative = _drop(derivative, unit, row, keep, scale)
+    store(values, unit, row, value)
+    store(derivatives, unit, row, derivative)
 
 
 @tiled(PRODUCTS)
@@ -113,23 +124,20 @@ def add_gradient(zero: Any, source: int, unit: int, args: Any) -> None:
     store(gradient, source, unit, so_far + row_sums(total, zero.columns))
 
 
-@inline
-def add_wide_gradient(
-    inputs: np.ndarray, slopes: np.ndarray, rows: int, gradient: np.ndarray, by_row: np.ndarray
-) -> None:
-    """`add_gradient` for many more units than rows, where its horizontal sums would dominate.
+@tiled({NARROW: [4]})
+def transpose(zero: Any, column: int, row: int, args: Any) -> None:
+    """`columns[:, i] = table[order[i]]`, or with no order `table[i]`."""
+    table, order, columns = args
+    store(columns, column, row, load_transposed(table, order, row, column, zero.columns))
 
-    The units run along each vector instead. The last one overhangs, and adds zeros there.
+
+@tiled({WIDE: [5, 3, 1], NARROW: [10, 1] if NARROW < WIDE else [5, 3, 1]})
+def add_wide_gradient(zero: Any, source: int, unit: int, args: Any) -> None:
+    """`add_gradient` without its horizontal sums: the units run along each vector instead.
+
+    It takes the slopes transposed. The last units overhang, and leave what lies there as it is.
     """
-    units = gradient.shape[1]
-    for row in range(rows):
-        for unit in range(padded(units)):
-            by_row[row, unit] = slopes[unit, row] if unit < units else 0.0
-    _add_product(len(inputs), padded(units), (inputs, by_row, rows, gradient))
-
-
-@tiled({NARROW: [10, 1]})
-def _add_product(zero: Any, source: int, unit: int, args: Any) -> None:
     inputs, by_row, rows, gradient = args
-    so_far = load(gradient, source, unit, zero.rows, zero.columns)
-    store(gradient, source, unit, _accumulate(so_far, inputs, source, by_row, unit, rows))
+    total = _accumulate(zero, inputs, source, by_row, unit, rows)
+    total = where(first_lanes(gradient.shape[1] - unit, zero.columns), total, 0.0)
+    store(gradient, source, unit, load(gradient, source, unit, zero.rows, zero.columns) + total)

@@ -7,14 +7,14 @@ group of passes is one run through the hidden layers and one product with masked
 import math
 import threading
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from uci_dropout._base.seeds import Seed, Stream
 from uci_dropout.engines.cpu.inlining import inline
 from uci_dropout.engines.cpu.jit import kernel
-from uci_dropout.engines.cpu.layers import NARROW, forward, padded
+from uci_dropout.engines.cpu.layers import NARROW, forward, padded, transpose
 from uci_dropout.engines.cpu.randomness import (
     BLOCK_BYTES,
     WORDS,
@@ -22,8 +22,6 @@ from uci_dropout.engines.cpu.randomness import (
     draw_masks,
     new_generator,
 )
-from uci_dropout.engines.cpu.tiles import load_transposed, store
-from uci_dropout.engines.cpu.tiling import tiled
 from uci_dropout.engines.cpu.workspace import (
     Net,
     aligned,
@@ -46,7 +44,6 @@ class Passes(NamedTuple):
     inner_keep: np.ndarray  # passes x the inputs of every layer but the last
     group_starts: np.ndarray  # then the number of passes
     heads: np.ndarray  # outputs x passes x the last layer's masked weights and bias
-    counting: np.ndarray  # 0, 1, 2, ...
     buffer: np.ndarray  # outputs x PASSES x ROWS
 
 
@@ -97,7 +94,6 @@ def _plan(network: Network, weights: np.ndarray, keep: list[np.ndarray]) -> Pass
         inner_keep=inner[order],
         group_starts=np.concatenate([[0], changes, [len(inner)]]),
         heads=heads,
-        counting=np.arange(PASSES, dtype=np.uint32),
         buffer=aligned(len(head), PASSES, ROWS),
     )
 
@@ -122,14 +118,14 @@ def _sample_block(net: Net, plan: Passes, table: np.ndarray, samples: np.ndarray
     passes = len(plan.inner_keep)
     for first_row in range(0, len(table), ROWS):
         rows = min(ROWS, len(table) - first_row)
-        take_rows(net, table[first_row:], plan.counting, rows)
+        take_rows(net, table[first_row:], None, rows)
         group = 0
         for first in range(0, passes, PASSES):
             count = min(PASSES, passes - first)
             group = _fill_buffer(net, plan, rows, first, first + count, group)
             for output in range(len(samples)):
-                buffer, into = plan.buffer[output], samples[output, first_row:]
-                _transpose(rows, padded(count), (buffer, plan.counting, into, first))
+                buffer, into = plan.buffer[output], samples[output, first_row:, first:]
+                transpose(rows, padded(count), (buffer, None, into))
 
 
 @inline
@@ -160,9 +156,3 @@ def _set_masks(net: Net, keep: np.ndarray) -> None:
         for unit in range(net.sizes[layer]):
             blocks[unit // WORDS, unit % WORDS] = -np.int64(keep[column])
             column += 1
-
-
-@tiled({NARROW: [4]})
-def _transpose(zero: Any, row: int, done: int, args: Any) -> None:
-    buffer, counting, samples, first = args
-    store(samples, row, first + done, load_transposed(buffer, counting, done, row, zero.columns))

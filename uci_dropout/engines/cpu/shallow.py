@@ -17,7 +17,7 @@ import numpy as np
 from uci_dropout.engines.contract import FitSpec
 from uci_dropout.engines.cpu.inlining import inline, view
 from uci_dropout.engines.cpu.jit import LANES
-from uci_dropout.engines.cpu.layers import CHUNK, NARROW, PRODUCTS, padded, weighted_sums
+from uci_dropout.engines.cpu.layers import CHUNK, NARROW, PRODUCTS, padded, transpose, weighted_sums
 from uci_dropout.engines.cpu.losses import squared_error
 from uci_dropout.engines.cpu.tile_type import relu
 from uci_dropout.engines.cpu.tiles import (
@@ -41,7 +41,6 @@ from uci_dropout.engines.cpu.workspace import (
     layer_inputs,
     layer_masks,
     layer_matrix,
-    transpose,
 )
 from uci_dropout.engines.network import Network
 
@@ -57,7 +56,6 @@ class Shallow(NamedTuple):
     sums: np.ndarray  # S, as units x inputs; zero between batches
     by_input: np.ndarray  # the same, transposed
     inputs: np.ndarray  # 0, 1, 2, ... and then the last input again, for a tile to overhang
-    units: np.ndarray  # 0, 1, 2, ...
 
 
 def is_shallow(fit: FitSpec) -> bool:
@@ -76,7 +74,6 @@ def new_shallow(network: Network) -> Shallow:
         sums=aligned(rows, columns),
         by_input=aligned(in_fours(features + 1), rows),
         inputs=np.arange(columns, dtype=np.uint32).clip(max=features),
-        units=np.arange(rows, dtype=np.uint32),
     )
 
 
@@ -176,7 +173,7 @@ def finish_gradient(own: Shallow, net: Net, gradient: np.ndarray) -> None:
     weights, into = layer_matrix(net, net.theta, 0), layer_matrix(net, gradient, 0)
     head, into_head = net.theta[None, net.bounds[2] :], gradient[None, net.bounds[2] :]
     columns, units = own.by_input.shape
-    transpose(columns, units, (own.sums, own.units, own.by_input))
+    transpose(columns, units, (own.sums, None, own.by_input))
     for unit in range(0, units, LANES):
         factors, total = load(head, 0, unit, 1, LANES) * net.scales[1], zeros(1, LANES)
         for source in range(len(weights)):

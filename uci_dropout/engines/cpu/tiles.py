@@ -164,16 +164,18 @@ def first_lanes(typing: Any, count: Any, columns: Any) -> Typed:
 
 @operation
 def load_transposed(typing: Any, matrix: Any, chosen: Any, first: Any, j: Any, count: Any) -> Typed:
-    """`matrix[chosen[first : first + count], j : j + 4].T`."""
+    """`matrix[chosen[first : first + count], j : j + 4].T`. None chooses all rows in turn."""
     tile = Tile(matrix.dtype, 4, count.literal_value)
     quad = Tile(matrix.dtype, 1, 4).row_type
 
     def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
-        indices = context.make_array(chosen)(context, builder, args[1]).data
         quads = []
         for row in range(tile.columns):
-            index = builder.load(builder.gep(indices, [builder.add(args[2], args[2].type(row))]))
-            index = context.cast(builder, index, chosen.dtype, types.intp)
+            index = builder.add(args[2], args[2].type(row))
+            if chosen != types.none:
+                indices = context.make_array(chosen)(context, builder, args[1]).data
+                index = builder.load(builder.gep(indices, [index]))
+                index = context.cast(builder, index, chosen.dtype, types.intp)
             pointer = _pointer(context, builder, matrix, args[0], index, args[3], quad)
             quads.append(builder.load(pointer, align=4))
         a, b, c, d = (_join(builder, quads[start::4]) for start in range(4))

@@ -13,10 +13,10 @@ from uci_dropout._usercode.digest import of_code
 from uci_dropout.engines.contract import FitSpec, History, Tick, TrainedWeights
 from uci_dropout.engines.cpu.gradient import Batches, draw, evaluate, new_batches
 from uci_dropout.engines.cpu.inlining import inline
-from uci_dropout.engines.cpu.jit import LANES, kernel
+from uci_dropout.engines.cpu.jit import kernel
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import first_lanes, load, split_rows, store
-from uci_dropout.engines.cpu.workspace import Net, aligned
+from uci_dropout.engines.cpu.workspace import LINE, Net, aligned
 from uci_dropout.rules import Rule
 
 WORK_PER_CALL = 2e9  # multiply-adds between returns to Python: about a twentieth of a second
@@ -103,21 +103,21 @@ def _take_steps(
             lr, z = lrs[step, tensor], noise[0][step, tensor]
             later, scalars = coefficients(earlier, settings, lr, loss, z)
             start, stop = net.bounds[tensor], net.bounds[tensor + 1]
-            for i in range(start & -LANES, stop, LANES):  # aligned, so the ends overhang
-                old = load(theta, 0, i, 1, LANES)
-                old_state = split_rows(load(state, 0, i, STATE, LANES))
-                slope = _flush(load(gradient, 0, i, 1, LANES), 1e-16)  # it may be squared
+            for i in range(start & -LINE, stop, LINE):  # aligned, so the ends overhang
+                old = load(theta, 0, i, 1, LINE)
+                old_state = split_rows(load(state, 0, i, STATE, LINE))
+                slope = _flush(load(gradient, 0, i, 1, LINE), 1e-16)  # it may be squared
                 if IS_NOISY:
-                    with_noise = scalars + (load(noise[1], step, i, 1, LANES),)  # noqa: RUF005
+                    with_noise = scalars + (load(noise[1], step, i, 1, LINE),)  # noqa: RUF005
                     new, new_state = update(old, slope, old_state, with_noise)
                 else:
                     new, new_state = update(old, slope, old_state, scalars)
-                if start <= i <= stop - LANES:
+                if start <= i <= stop - LINE:
                     store(theta, 0, i, _flush(new, 1e-18))
                     for slot in range(STATE):
                         store(state, slot, i, _flush(new_state[slot], 1e-34))
                 else:
-                    inside = first_lanes(stop - i, LANES) ^ first_lanes(start - i, LANES)
+                    inside = first_lanes(stop - i, LINE) ^ first_lanes(start - i, LINE)
                     store(theta, 0, i, where(inside, _flush(new, 1e-18), old))
                     for slot in range(STATE):
                         kept = where(inside, _flush(new_state[slot], 1e-34), old_state[slot])

@@ -2,7 +2,7 @@
 
 import math
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,10 @@ from uci_dropout.engines.cpu.layers import (
     forward,
     mask_stride,
     padded,
+    transpose,
 )
 from uci_dropout.engines.cpu.randomness import BLOCK_BYTES, WORDS, binary_digits
-from uci_dropout.engines.cpu.tiles import as_matrix, load_transposed, store
-from uci_dropout.engines.cpu.tiling import tiled
+from uci_dropout.engines.cpu.tiles import as_matrix
 from uci_dropout.engines.network import ACTIVATIONS, Network
 
 RELU, SILU = ACTIVATIONS.index("relu"), ACTIVATIONS.index("silu")
@@ -67,7 +67,7 @@ def new_net(network: Network, weights: np.ndarray, columns: int, mask_bits: int)
     theta = aligned((network.size // LINE + 2) * LINE)  # whole lines, and one for a tile's overhang
     theta[: network.size] = weights
     first_units = np.cumsum([0, *(size + 1 for size in network.sizes)])
-    units = aligned(first_units[-1], CHUNK)
+    units = aligned(first_units[-1] + NARROW, CHUNK)  # a tile may overhang the outputs
     units[first_units[1:] - 1] = 1
     blocks = [math.ceil(size * mask_bits / 8 / BLOCK_BYTES) for size in network.sizes[:-1]]
     masks = np.zeros((sum(blocks), WORDS), np.uint64)
@@ -111,15 +111,8 @@ def layer_masks(net: Net, layer: int, rows: int, first_row: int) -> np.ndarray:
     return as_matrix(net.mask_bytes, start, net.sizes[layer], mask_stride(rows) >> 3)
 
 
-@tiled({NARROW: [4]})
-def transpose(zero: Any, column: int, row: int, args: Any) -> None:
-    """`columns[:, i] = table[order[i]]`."""
-    table, order, columns = args
-    store(columns, column, row, load_transposed(table, order, row, column, zero.columns))
-
-
 @inline
-def take_rows(net: Net, table: np.ndarray, order: np.ndarray, rows: int) -> None:
+def take_rows(net: Net, table: np.ndarray, order: np.ndarray | None, rows: int) -> None:
     """Make `table[order[:rows]]` the current chunk. `order` must reach to the padded length."""
     transpose(
         table.shape[1],
@@ -152,4 +145,8 @@ def run_layer(net: Net, layer: int, rows: int, mask_rows: int, first_row: int) -
     forward(len(weights), rows, (weights, inputs, is_relu, keep, scale, outputs))
     if is_hidden and not is_relu:
         is_silu, derivatives = net.activation == SILU, layer_derivatives(net, layer + 1)
-        activate(len(weights), rows, (is_silu, keep, scale, outputs, derivatives))
+        activate(
+            len(weights),
+            rows,
+            (is_silu, net.digits[layer + 1] != 0, keep, scale, outputs, derivatives),
+        )

@@ -12,8 +12,17 @@ from torch import Tensor
 from uci_dropout._base.arrays import Array
 from uci_dropout._base.seeds import Seed, Stream
 from uci_dropout._base.torch_settings import single_threaded
-from uci_dropout.engines.contract import Evaluation, FitSpec, Sampler, Tick, TrainedWeights, ignore
-from uci_dropout.engines.likelihoods import MixtureDensity
+from uci_dropout.engines.contract import (
+    Evaluation,
+    FitSpec,
+    MixtureMember,
+    MixtureSampler,
+    Sampler,
+    Tick,
+    TrainedWeights,
+    ignore,
+)
+from uci_dropout.engines.likelihoods import MixtureDensity, mixture_parts
 from uci_dropout.engines.network import Network
 from uci_dropout.engines.stepwise.dispatch import train_externally
 from uci_dropout.engines.stepwise.loop import Parameters
@@ -89,6 +98,26 @@ class TorchEngine:
                 yield samples.numpy() if self.device == "cpu" else samples
 
         return sample
+
+    def mixture_sampler(self, members: Sequence[MixtureMember], floor: float) -> MixtureSampler:
+        samplers = [
+            self.sampler(each.network, each.weights, each.passes, each.seed) for each in members
+        ]
+        at_once = max(1, self.room // sum(each.passes for each in members))
+
+        def components(member: MixtureMember, sample: Sampler, x: np.ndarray) -> Tensor:
+            outputs = torch.cat([torch.as_tensor(block) for block in sample(x)], dim=1)
+            means, scales, weights = mixture_parts(outputs.permute(1, 2, 0), floor)
+            scales = (member.noise * scales).clip(min=floor)
+            return torch.stack([means, scales, weights / member.passes / len(members)]).flatten(2)
+
+        def mix(views: Sequence[np.ndarray]) -> Iterator[Array]:
+            for first in range(0, len(views[0]), at_once):
+                blocks = [views[each.view][first : first + at_once] for each in members]
+                parts = torch.cat(list(map(components, members, samplers, blocks)), dim=2)
+                yield parts.numpy() if self.device == "cpu" else parts
+
+        return mix
 
     def sample_block(
         self, network: Network, tensors: Sequence[Tensor], x: Tensor, masks: Sequence[Tensor]
