@@ -89,18 +89,17 @@ def draw(net: Net, batches: Batches, batch: int) -> None:
 @inline
 def _start_with_penalty(net: Net, penalty: float, gradient: np.ndarray) -> float:
     """Set the gradient to that of the penalty, and return the penalty."""
-    theta, slopes = net.theta[None, :], gradient[None, :]
     if penalty == 0:
         for i in range(0, len(gradient), LANES):
-            store(slopes, 0, i, zeros(1, LANES))
+            store(gradient, 0, i, zeros(1, LANES))
         return 0.0
     squares = zeros(1, LANES)
     for layer in range(len(net.digits)):
         biases = net.bounds[2 * layer + 1]
         for i in range(net.bounds[2 * layer], net.bounds[2 * layer + 2], LANES):
-            weights = where(first_lanes(biases - i, LANES), load(theta, 0, i, 1, LANES), 0.0)
+            weights = where(first_lanes(biases - i, LANES), load(net.theta, 0, i, 1, LANES), 0.0)
             squares += weights * weights
-            store(slopes, 0, i, weights * (2 * penalty))
+            store(gradient, 0, i, weights * (2 * penalty))
     for i in range(net.bounds[2 * len(net.digits)], net.bounds[-1]):  # parameters of no layer
         gradient[i] = 0
     return penalty * collapse(squares)

@@ -1,5 +1,6 @@
 """How this engine's functions are compiled and cached, and for which processor."""
 
+import gc
 import logging
 import signal
 import threading
@@ -72,6 +73,9 @@ def compiling() -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(numba.core.event.install_listener("numba:run_pass", watcher))
         is_main = threading.current_thread() is threading.main_thread()
+        if is_main:  # collecting garbage among numba's many objects would add half a second
+            stack.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(30_000, 100, 100)
         if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, watcher.interrupt)
             stack.callback(signal.signal, signal.SIGINT, signal.default_int_handler)

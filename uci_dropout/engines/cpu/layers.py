@@ -27,7 +27,7 @@ NARROW = max(LANES, 8)  # a whole byte of mask; batches are padded to a multiple
 WIDE = LANES * REGISTERS // 8
 # Tiles' widths and heights. A product needs about ten registers of sums to hide their latency.
 STRIPS = {WIDE: [1], NARROW: [1]}
-PRODUCTS = {WIDE: [5, 1], NARROW: [10, 3, 1] if NARROW < WIDE else [5, 1]}
+PRODUCTS = {WIDE: [5, 1], NARROW: [10, 1] if NARROW < WIDE else [5, 1]}
 CHUNK = 128  # rows that pass through the network together, so that they stay in cache
 
 

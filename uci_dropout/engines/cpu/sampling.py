@@ -22,6 +22,7 @@ from uci_dropout.engines.cpu.randomness import (
     draw_masks,
     new_generator,
 )
+from uci_dropout.engines.cpu.tiles import as_matrix
 from uci_dropout.engines.cpu.workspace import (
     Net,
     aligned,
@@ -39,11 +40,15 @@ PASSES = 80  # passes computed before they are transposed: whole tiles of both k
 BLOCK_SAMPLES, MOST_BLOCK_ROWS = 2**17, 512  # few passes get more rows, to spare Python's time
 MOST_SAMPLES = 2**21
 
+# glibc hands freed memory back, to be faulted in again for each block of samples, until it has once
+# freed something larger. See M_MMAP_THRESHOLD in mallopt(3).
+np.empty(2**24, np.uint8)
+
 
 class Passes(NamedTuple):
     inner_keep: np.ndarray  # passes x the inputs of every layer but the last
     group_starts: np.ndarray  # then the number of passes
-    heads: np.ndarray  # outputs x passes x the last layer's masked weights and bias
+    heads: np.ndarray  # for each PASSES passes: outputs x masked weights and bias x those passes
     buffer: np.ndarray  # outputs x PASSES x ROWS
 
 
@@ -59,7 +64,7 @@ class FusedSampler(threading.local):
             self._block_rows = NARROW
 
     def __call__(self, x: np.ndarray) -> Iterator[np.ndarray]:
-        outputs, passes, _ = self._plan.heads.shape
+        outputs, passes = len(self._plan.buffer), len(self._plan.inner_keep)
         for first in range(0, len(x), self._block_rows):
             block = x[first : first + self._block_rows]
             rows = padded(len(block))
@@ -88,7 +93,7 @@ def _plan(network: Network, weights: np.ndarray, keep: list[np.ndarray]) -> Pass
     order = np.lexsort(packed.T)
     changes = np.flatnonzero(np.diff(packed[order], axis=0).any(axis=1)) + 1
     head = weights[network.bounds[-3] :].reshape(-1, network.sizes[-1]).T.astype(np.float32, "C")
-    heads = np.empty((len(head), len(inner), head.shape[1]), np.float32)
+    heads = np.empty((math.ceil(len(inner) / PASSES), *head.shape, PASSES), np.float32)
     _mask_heads(head, keep[-1], order, heads)
     return Passes(
         inner_keep=inner[order],
@@ -107,10 +112,11 @@ def _draw_masks(random: np.ndarray, digits: np.uint64, blocks: np.ndarray) -> No
 def _mask_heads(head: np.ndarray, keep: np.ndarray, order: np.ndarray, heads: np.ndarray) -> None:
     units = keep.shape[1]
     for output in range(len(head)):
-        for place, chosen in enumerate(order):
+        for place in range(len(order)):
+            block, column, chosen = place // PASSES, place % PASSES, order[place]
             for unit in range(units):
-                heads[output, place, unit] = head[output, unit] * keep[chosen, unit]
-            heads[output, place, units] = head[output, units]
+                heads[block, output, unit, column] = head[output, unit] * keep[chosen, unit]
+            heads[block, output, units, column] = head[output, units]
 
 
 @kernel
@@ -124,7 +130,10 @@ def _sample_block(net: Net, plan: Passes, table: np.ndarray, samples: np.ndarray
             count = min(PASSES, passes - first)
             group = _fill_buffer(net, plan, rows, first, first + count, group)
             for output in range(len(samples)):
-                buffer, into = plan.buffer[output], samples[output, first_row:, first:]
+                buffer, into = (
+                    plan.buffer[output],
+                    as_matrix(samples[output, first_row:], first, rows, samples.shape[2]),
+                )
                 transpose(rows, padded(count), (buffer, None, into))
 
 
@@ -136,23 +145,27 @@ def _fill_buffer(net: Net, plan: Passes, rows: int, first: int, stop: int, group
     done = first
     while done < stop:
         if done == plan.group_starts[group]:
-            _set_masks(net, plan.inner_keep[done])
+            _set_masks(net.masks, net.first_blocks, net.sizes[:last], plan.inner_keep[done])
             run_layers(net, last, rows, ROWS, 0)
             group += 1
         until = min(stop, plan.group_starts[group])
-        for output in range(len(plan.heads)):
-            heads, buffer = plan.heads[output, done:], plan.buffer[output, done - first :]
-            forward(until - done, rows, (heads, hidden, False, unused, net.scales[-1], buffer))
+        for output in range(len(plan.buffer)):
+            block, buffer = plan.heads[first // PASSES, output], plan.buffer[output, done - first :]
+            heads = as_matrix(block, done - first, len(block), PASSES).T
+            forward(
+                until - done, rows, (heads, hidden, np.bool_(False), unused, net.scales[-1], buffer)
+            )
         done = until
     return group
 
 
 @inline
-def _set_masks(net: Net, keep: np.ndarray) -> None:
+def _set_masks(
+    masks: np.ndarray, first_blocks: np.ndarray, sizes: np.ndarray, keep: np.ndarray
+) -> None:
     """Give every row one pass's masks."""
     column = 0
-    for layer in range(len(net.digits) - 1):
-        blocks = net.masks[net.first_blocks[layer] :]
-        for unit in range(net.sizes[layer]):
-            blocks[unit // WORDS, unit % WORDS] = -np.int64(keep[column])
+    for layer in range(len(sizes)):
+        for unit in range(sizes[layer]):
+            masks[first_blocks[layer] + unit // WORDS, unit % WORDS] = -np.int64(keep[column])
             column += 1

@@ -136,7 +136,8 @@ def _add_sums(zero: Any, _: int, source: int, args: Any) -> None:
             4 * row,
             four * load(slopes, start + row, 0, 4, 1),
         )
-    _look_up(units, rows >> 3, (zero, own, source, start >> 3))
+    low, high = _by_unit(own.low), _by_unit(own.high)
+    _look_up(units, rows >> 3, (zero, own.tables, low, high, own.sums, source, start >> 3))
 
 
 @inline
@@ -154,24 +155,20 @@ def _table_subsets(tables: np.ndarray, first: int, rows: Any) -> None:
 @tiled({8: [2, 1], 1: [1]})
 def _look_up(some: Any, unit: int, first: int, args: Any) -> None:
     """Several units at a time hide the latency of their additions."""
-    strip, own, source, skipped = args
-    total = load(own.sums, unit, source, some.rows, strip.columns)
-    low, high = _by_unit(own.low), _by_unit(own.high)
+    strip, tables, low, high, sums, source, skipped = args
+    total = load(sums, unit, source, some.rows, strip.columns)
     for k in range(some.columns):
-        tables, byte = (
-            as_matrix(own.tables, 32 * WIDTH * (first + k), 2, 16 * WIDTH),
-            skipped + first + k,
-        )
-        first_four = load_indirect(tables[0], low, unit, byte, total)
-        total += first_four + load_indirect(tables[1], high, unit, byte, total)
-    store(own.sums, unit, source, total)
+        start, byte = 32 * WIDTH * (first + k), skipped + first + k
+        first_four = load_indirect(tables, start, low, unit, byte, total)
+        total += first_four + load_indirect(tables, start + 16 * WIDTH, high, unit, byte, total)
+    store(sums, unit, source, total)
 
 
 @inline
 def finish_gradient(own: Shallow, net: Net, gradient: np.ndarray) -> None:
     """From S to the gradient. The last units overhang, and add zeros there."""
     weights, into = layer_matrix(net, net.theta, 0), layer_matrix(net, gradient, 0)
-    head, into_head = net.theta[None, net.bounds[2] :], gradient[None, net.bounds[2] :]
+    head, into_head = net.theta[net.bounds[2] :], gradient[net.bounds[2] :]
     columns, units = own.by_input.shape
     transpose(columns, units, (own.sums, None, own.by_input))
     for unit in range(0, units, LANES):

@@ -1,7 +1,7 @@
 """Moving tiles to and from memory, and reducing them.
 
 Nothing here checks bounds. A matrix is a 2-D array whose rows are contiguous, except that a tile
-one column wide can be loaded from any matrix, a transposed one too.
+one column wide can be loaded from any matrix, a transposed one too. A vector counts as one row.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ def _pointer(
     context: Any, builder: Builder, kind: Any, matrix: Value, i: Value, j: Value, to: ir.Type
 ) -> Value:
     array = context.make_array(kind)(context, builder, matrix)
-    item = cgutils.get_item_pointer(context, builder, kind, array, [i, j])
+    item = cgutils.get_item_pointer(context, builder, kind, array, [i, j][-kind.ndim :])
     return builder.bitcast(item, to.as_pointer())
 
 
@@ -131,21 +131,23 @@ def store_nonzero(typing: Any, matrix: Any, i: Any, byte: Any, tile: Any) -> Typ
 
 
 @operation
-def load_indirect(typing: Any, vector: Any, places: Any, i: Any, j: Any, like: Any) -> Typed:
-    """Row k starts at `vector[2 * places[i + k, j]]`. Processors scale an index by 8 for free."""
+def load_indirect(
+    typing: Any, vector: Any, start: Any, places: Any, i: Any, j: Any, like: Any
+) -> Typed:
+    """Row k is at `vector[start + 2 * places[i + k, j]]`. An index is scaled by 8 for free."""
 
     def emit(context: Any, builder: Builder, signature: Any, args: Any) -> Value:
-        start = context.make_array(vector)(context, builder, args[0]).data
-        pairs_of_floats = builder.bitcast(start, ir.IntType(64).as_pointer())
-        rows, whole, byte = [], args[2].type, ir.IntType(8)
+        data = context.make_array(vector)(context, builder, args[0]).data
+        pairs_of_floats = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(64).as_pointer())
+        rows, whole, byte = [], args[3].type, ir.IntType(8)
         for k in range(like.rows):
-            row = builder.add(args[2], whole(k))
-            place = builder.load(_pointer(context, builder, places, args[1], row, args[3], byte))
+            row = builder.add(args[3], whole(k))
+            place = builder.load(_pointer(context, builder, places, args[2], row, args[4], byte))
             pointer = builder.gep(pairs_of_floats, [builder.zext(place, whole)])
             rows.append(builder.load(builder.bitcast(pointer, like.row_type.as_pointer()), align=4))
         return cgutils.pack_array(builder, rows)
 
-    return like(vector, places, types.intp, types.intp, like), emit
+    return like(vector, types.intp, places, types.intp, types.intp, like), emit
 
 
 @operation

@@ -92,7 +92,7 @@ def _take_steps(
     state: np.ndarray,
     losses: np.ndarray,
 ) -> None:
-    theta, gradient = net.theta[None, :], batches.gradient[None, :]
+    theta, gradient = net.theta, batches.gradient
     settings, later = to_fixed_tuple(options, OPTIONS), to_fixed_tuple(memory, MEMORY)
     for step in range(len(losses)):
         batch = (first_step + step) % batches_per_epoch
