@@ -120,7 +120,8 @@ def shapes() -> list[str]:
     for title, chosen in (("At the corners:", CORNERS), ("Drawn at random:", random_shapes(12))):
         found = {}
         for features, hidden, units, batch_size, dropout in chosen:
-            fit = synthetic_fit((features, *[units] * hidden, 1), ROWS, 1, batch_size, dropout)
+            rows = ROWS // batch_size * batch_size  # JAX has no short last batch
+            fit = synthetic_fit((features, *[units] * hidden, 1), rows, 1, batch_size, dropout)
             name = f"{features}; {hidden} x {units}; {batch_size}; {dropout}"
             found[name] = in_turn(all_three(fit), 2)
         parts += [title, compared(found, "features; layers; batch; dropout", "µs")]

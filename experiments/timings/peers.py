@@ -146,7 +146,10 @@ def jax_training(fit: FitSpec, networks: int, optimizer: str, is_flat: bool) -> 
     given = jax.numpy.asarray(batches), start
     if networks == 1:
         return compiled(train, *given, np.uint32(0))
-    return compiled(jax.vmap(train, (None, None, 0)), *given, np.arange(networks, dtype=np.uint32))
+    # Each has its own weights, or without dropout the compiler would train only one.
+    starts = jax.tree.map(lambda each: jax.numpy.stack([each] * networks), start)
+    seeds = np.arange(networks, dtype=np.uint32)
+    return compiled(jax.vmap(train, (None, 0, 0)), given[0], starts, seeds)
 
 
 def jax_passes(networks: Sequence[Network], rows: int, passes: int, frozen: bool = False) -> Action:

@@ -29,20 +29,21 @@ from uci_dropout.engines.cpu.workspace import (
 )
 from uci_dropout.engines.likelihoods import MixtureDensity
 
+UNITS_AT_ONCE = 64  # whose transposed slopes stay in cache
+
 
 class Backpropagation(NamedTuple):
     scale_floor: float  # NaN for squared error
     weigh_by_scale: bool
-    by_row: np.ndarray  # room for a layer's slopes, transposed
+    by_row: np.ndarray  # room for some slopes, transposed, and for the loss to work in
 
 
 def new_backpropagation(fit: FitSpec) -> Backpropagation:
     mixture = fit.likelihood if isinstance(fit.likelihood, MixtureDensity) else None
-    widest = padded(max(fit.network.sizes[1:]))
     return Backpropagation(
         scale_floor=float(mixture.floor) if mixture else math.nan,
         weigh_by_scale=bool(mixture and mixture.weigh_by_scale),
-        by_row=aligned(CHUNK * widest),
+        by_row=aligned(max(CHUNK * UNITS_AT_ONCE, LANES * fit.network.sizes[-1])),
     )
 
 
@@ -67,9 +68,11 @@ def add_chunk_gradient(own: Backpropagation, net: Net, gradient: np.ndarray, row
         units = into.shape[1]
         # Whichever wastes less: padding the units, or a horizontal sum for each weight.
         if padded(units) * rows <= units * (rows + 4 * LANES):
-            by_row = as_matrix(own.by_row, 0, padded(rows), padded(units))
-            transpose(padded(rows), padded(units), (slopes, None, by_row))
-            add_wide_gradient(len(inputs), padded(units), (inputs, by_row, rows, into))
+            for first in range(0, padded(units), UNITS_AT_ONCE):
+                count = min(UNITS_AT_ONCE, padded(units) - first)
+                by_row = as_matrix(own.by_row, 0, padded(rows), count)
+                transpose(padded(rows), count, (slopes[first:], None, by_row))
+                add_wide_gradient(len(inputs), count, (inputs, by_row, rows, into, first))
         else:
             add_gradient(len(inputs), units, (inputs, slopes, padded(rows), into))
         if layer > 0:

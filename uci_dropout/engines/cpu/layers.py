@@ -27,7 +27,7 @@ NARROW = max(LANES, 8)  # a whole byte of mask; batches are padded to a multiple
 WIDE = LANES * REGISTERS // 8
 # Tiles' widths and heights. A product needs about ten registers of sums to hide their latency.
 STRIPS = {WIDE: [1], NARROW: [1]}
-PRODUCTS = {WIDE: [5, 1], NARROW: [10, 1] if NARROW < WIDE else [5, 1]}
+PRODUCTS = {WIDE: [6, 2, 1], NARROW: [10, 1] if NARROW < WIDE else [6, 2, 1]}
 CHUNK = 128  # rows that pass through the network together, so that they stay in cache
 
 
@@ -44,18 +44,22 @@ def mask_stride(rows: int) -> int:
 
 @inline
 def _accumulate(
-    total: Any, weights: np.ndarray, unit: int, values: np.ndarray, row: int, terms: int
+    total: Any, weights: np.ndarray, unit: int, values: np.ndarray, row: int, first: int, stop: int
 ) -> Any:
-    for k in range(terms):
+    for k in range(first, stop):
         total += load(weights, unit, k, total.rows, 1) * load(values, k, row, 1, total.columns)
     return total
 
 
 @inline
+def _biases(zero: Any, weights: np.ndarray, unit: int) -> Any:
+    return where(zero < 1, load(weights, unit, weights.shape[1] - 1, zero.rows, 1), zero)
+
+
+@inline
 def weighted_sums(zero: Any, weights: np.ndarray, unit: int, inputs: np.ndarray, row: int) -> Any:
-    fan_in = weights.shape[1] - 1
-    biases = where(zero < 1, load(weights, unit, fan_in, zero.rows, 1), zero)
-    return _accumulate(biases, weights, unit, inputs, row, fan_in)
+    biases = _biases(zero, weights, unit)
+    return _accumulate(biases, weights, unit, inputs, row, np.intp(0), weights.shape[1] - 1)
 
 
 @inline
@@ -72,9 +76,16 @@ def drop_inputs(zero: Any, unit: int, row: int, args: Any) -> None:
 
 @tiled(PRODUCTS)
 def forward(zero: Any, unit: int, row: int, args: Any) -> None:
-    """One layer. A ReLU and the dropout that follows it are cheap enough to do on the way."""
-    weights, inputs, is_relu, keep, scale, outputs = args
-    total = weighted_sums(zero, weights, unit, inputs, row)
+    """One layer. A ReLU and the dropout that follows it are cheap enough to do on the way.
+
+    It adds the inputs from `first` to `stop`, so a large layer can go in parts that stay in cache.
+    """
+    weights, inputs, first, stop, is_relu, keep, scale, outputs = args
+    if first == 0:
+        total = _biases(zero, weights, unit)
+    else:
+        total = load(outputs, unit, row, zero.rows, zero.columns)
+    total = _accumulate(total, weights, unit, inputs, row, first, stop)
     if is_relu:
         total = _drop(max(total, 0.0), unit, row, keep, scale)
     store(outputs, unit, row, total)
@@ -103,7 +114,7 @@ def backward(zero: Any, unit: int, row: int, args: Any) -> None:
     """Overwrite a layer's inputs with the loss's slope at the sums that made them."""
     weights, slopes, is_relu, scale, derivatives, inputs = args
     total = load(weights, unit, 0, zero.rows, 1) * load(slopes, 0, row, 1, zero.columns)
-    total = _accumulate(total, weights[:, 1:], unit, slopes[1:], row, weights.shape[1] - 1)
+    total = _accumulate(total, weights, unit, slopes, row, 1, weights.shape[1])
     if is_relu:
         total = where(load(inputs, unit, row, zero.rows, zero.columns) > 0, total * scale, 0.0)
     else:
@@ -131,13 +142,15 @@ def transpose(zero: Any, column: int, row: int, args: Any) -> None:
     store(columns, column, row, load_transposed(table, order, row, column, zero.columns))
 
 
-@tiled({WIDE: [5, 3, 1], NARROW: [10, 1] if NARROW < WIDE else [5, 3, 1]})
+@tiled(PRODUCTS)
 def add_wide_gradient(zero: Any, source: int, unit: int, args: Any) -> None:
     """`add_gradient` without its horizontal sums: the units run along each vector instead.
 
-    It takes the slopes transposed. The last units overhang, and leave what lies there as it is.
+    `by_row` has the slopes of some units, after the `skipped` ones. The last units overhang, and
+    leave what lies there as it is.
     """
-    inputs, by_row, rows, gradient = args
-    total = _accumulate(zero, inputs, source, by_row, unit, rows)
+    inputs, by_row, rows, gradient, skipped = args
+    total = _accumulate(zero, inputs, source, by_row, unit, 0, rows)
+    unit += skipped
     total = where(first_lanes(gradient.shape[1] - unit, zero.columns), total, 0.0)
     store(gradient, source, unit, load(gradient, source, unit, zero.rows, zero.columns) + total)

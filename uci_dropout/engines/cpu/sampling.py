@@ -153,7 +153,18 @@ def _fill_buffer(net: Net, plan: Passes, rows: int, first: int, stop: int, group
             block, buffer = plan.heads[first // PASSES, output], plan.buffer[output, done - first :]
             heads = as_matrix(block, done - first, len(block), PASSES).T
             forward(
-                until - done, rows, (heads, hidden, np.bool_(False), unused, net.scales[-1], buffer)
+                until - done,
+                rows,
+                (
+                    heads,
+                    hidden,
+                    np.intp(0),
+                    net.sizes[last],
+                    np.bool_(False),
+                    unused,
+                    net.scales[-1],
+                    buffer,
+                ),
             )
         done = until
     return group

@@ -17,7 +17,15 @@ import numpy as np
 from uci_dropout.engines.contract import FitSpec
 from uci_dropout.engines.cpu.inlining import inline, view
 from uci_dropout.engines.cpu.jit import LANES
-from uci_dropout.engines.cpu.layers import CHUNK, NARROW, PRODUCTS, padded, transpose, weighted_sums
+from uci_dropout.engines.cpu.layers import (
+    CHUNK,
+    NARROW,
+    PRODUCTS,
+    WIDE,
+    padded,
+    transpose,
+    weighted_sums,
+)
 from uci_dropout.engines.cpu.losses import squared_error
 from uci_dropout.engines.cpu.tile_type import relu
 from uci_dropout.engines.cpu.tiles import (
@@ -46,6 +54,7 @@ from uci_dropout.engines.network import Network
 
 WIDTH = 16  # inputs whose subset sums are tabled together
 TABLED_ROWS = 64  # their tables fill half of a small first-level cache
+LARGE = 20_000  # weights
 
 
 class Shallow(NamedTuple):
@@ -59,7 +68,10 @@ class Shallow(NamedTuple):
 
 
 def is_shallow(fit: FitSpec) -> bool:
-    return fit.network.sizes[2:] == (1,) and fit.network.activation == "relu"
+    """Unless it is so large that short batches do not pay for moving S about."""
+    network = fit.network
+    is_worthwhile = network.size < LARGE or fit.batch_size >= TABLED_ROWS
+    return network.sizes[2:] == (1,) and network.activation == "relu" and is_worthwhile
 
 
 def new_shallow(network: Network) -> Shallow:
@@ -113,7 +125,7 @@ def add_chunk_gradient(own: Shallow, net: Net, gradient: np.ndarray, rows: int) 
         _add_sums(1, own.sums.shape[1], (own, inputs, outputs.T, start, count, units))
 
 
-@tiled(PRODUCTS)
+@tiled(PRODUCTS | {WIDE: [5, 1]})  # it needs two more registers
 def _forward(zero: Any, unit: int, row: int, args: Any) -> None:
     weights, inputs, keep, head, gates, outputs = args
     z = weighted_sums(zero, weights, unit, inputs, row)

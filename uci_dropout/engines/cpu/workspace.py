@@ -23,6 +23,8 @@ from uci_dropout.engines.network import ACTIVATIONS, Network
 
 RELU, SILU = ACTIVATIONS.index("relu"), ACTIVATIONS.index("silu")
 LINE = 16  # floats in a cache line
+CACHED_WEIGHTS = 8000  # a layer with more takes INPUTS_AT_ONCE of its inputs at a time
+INPUTS_AT_ONCE = 48
 
 
 class Net(NamedTuple):
@@ -142,7 +144,12 @@ def run_layer(net: Net, layer: int, rows: int, mask_rows: int, first_row: int) -
     keep, scale = layer_masks(net, layer + 1, mask_rows, first_row), net.scales[layer + 1]
     is_hidden = layer + 2 < len(net.sizes)
     is_relu = is_hidden and net.activation == RELU
-    forward(len(weights), rows, (weights, inputs, is_relu, keep, scale, outputs))
+    fan_in = net.sizes[layer]
+    part = fan_in if weights.size < CACHED_WEIGHTS else INPUTS_AT_ONCE
+    for first in range(0, fan_in, part):
+        stop = min(first + part, fan_in)
+        args = weights, inputs, first, stop, is_relu and stop == fan_in, keep, scale, outputs
+        forward(len(weights), rows, args)
     if is_hidden and not is_relu:
         is_silu, derivatives = net.activation == SILU, layer_derivatives(net, layer + 1)
         activate(
