@@ -25,6 +25,7 @@ from uci_dropout.own_data.imputation import Imputer
 from uci_dropout.own_data.inputs import Inputs
 from uci_dropout.own_data.model import TableModel, Widening
 from uci_dropout.own_data.noise import (
+    LONE_GAIN,
     Noise,
     attenuation,
     final_stretch,
@@ -136,8 +137,8 @@ def _calibrate(
     x, y, means = training.x[rows], training.y[rows], held_out.mean()
     networks = model.networks
     assert isinstance(networks, Model)
-    # One network's gain from more rows is no larger than what choosing it has flattered it by.
-    overfit = _overfit(_means(networks, x, engine), y, means) if networks.members[1:] else 0.0
+    overfit = _overfit(_means(networks, x, engine), y, means)
+    overfit *= 1 if networks.members[1:] else LONE_GAIN
     some = some_rows(len(training.y), MOST_ROWS)
     seen = _means(networks, training.x[some], engine)
     plateaus = fit_plateaus(seen, training.y[some], float(np.mean((means - y) ** 2)))

@@ -18,9 +18,10 @@ EMPTINESS_PRIOR = 0.5  # the deviation of the log of the stretch that an empty c
 SMALLEST_STRETCH = 0.1  # where nearly all targets are met exactly, as zeros can be
 LARGEST_ATTENUATION = 1.5  # beyond it, the predictions hardly vary and the slope is noise
 COVERAGE = 0.9  # of the interval that is calibrated
-# These two were set on other tables than those of results/coverage.md.
+# These three were set on other tables than those of results/coverage.md.
 SPENT_ROWS = 5  # choosing on the held-out rows flatters the winners, by this many rows' worth
 TRUSTED_ROWS = 30  # with this many, their coverage counts as much as their likelihood
+LONE_GAIN = 0.5  # of one network's gain from more rows; choosing it has flattered it by the rest
 
 
 class Noise(NamedTuple):
@@ -86,10 +87,12 @@ def final_stretch(needed: np.ndarray, units: int, held_share: float, overfit: fl
     `overfit` is the share of their squared error that vanishes on rows which a network has seen.
     That part shrinks in proportion as the rows grow.
     """
-    at_coverage = np.quantile(needed, np.linspace(COVERAGE - 0.04, COVERAGE + 0.04, 9)).mean()
+    nearby = np.quantile(needed, np.linspace(COVERAGE - 0.04, COVERAGE + 0.04, 9))
+    # Quantiles rise ever faster in a tail, so their plain mean would be too large.
+    at_coverage = 1 / np.mean(1 / np.maximum(nearby, SMALLEST_STRETCH))
     trust = len(needed) / (len(needed) + TRUSTED_ROWS)
     more_rows = math.sqrt(1 - held_share * overfit)
-    return max(float(at_coverage), SMALLEST_STRETCH) ** trust * more_rows * (1 + SPENT_ROWS / units)
+    return float(at_coverage) ** trust * more_rows * (1 + SPENT_ROWS / units)
 
 
 def attenuation(held_out: Mixture, y: np.ndarray) -> float:
