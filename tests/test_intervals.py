@@ -14,6 +14,7 @@ from uci_dropout import DropoutEnsembleRegressor, InputError, MCDropoutRegressor
 from uci_dropout.errors import DataWarning
 from uci_dropout.own_data.plateaus import fit_plateaus
 from uci_dropout.own_data.screening import strays
+from uci_dropout.own_data.shifts import _next_period
 from uci_dropout.search.rows import CROSS_VALIDATION, TrainingSet
 
 both = pytest.mark.parametrize("kind", [MCDropoutRegressor, DropoutEnsembleRegressor])
@@ -254,3 +255,10 @@ def test_a_huge_house_is_not_priced_by_its_size_if_the_last_one_was_cheap():
     assert ordinary == pytest.approx(100, rel=0.05)
     model.save("houses.model")
     np.testing.assert_array_equal(load_model("houses.model").predict(new), [huge, ordinary])
+
+
+def test_a_new_period_is_allowed_to_be_worse_than_the_worst_only_if_periods_differ():
+    needed = np.linspace(0, 1, 101) / 0.9
+    assert _next_period([needed] * 3, 0.9) == pytest.approx(1)
+    assert _next_period([needed, 1.1 * needed, 0.9 * needed], 0.9) == pytest.approx(1.21)
+    assert _next_period([needed, 5 * needed], 0.9) == pytest.approx(6)

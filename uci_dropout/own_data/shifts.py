@@ -5,6 +5,7 @@ Random folds say nothing about those, so the chosen networks are trained again w
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, starmap
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from uci_dropout.distributions.contract import Distribution
 from uci_dropout.distributions.metrics import rms
 from uci_dropout.own_data.inputs import Inputs
 from uci_dropout.own_data.model import Widening
-from uci_dropout.own_data.noise import COVERAGE, needed_stretches
+from uci_dropout.own_data.noise import COVERAGE, SMALLEST_STRETCH, needed_stretches
 from uci_dropout.own_data.predictions import Predictions
 from uci_dropout.tables.column import spans
 
@@ -26,6 +27,7 @@ FORWARD_CUTS = (0.4, 0.6, 0.8, 1.0)  # shares of the rows by date; each fold pre
 MOST_DATE_COLUMNS = 2
 FEWEST_ROWS = 10  # to train on
 MOST_ROWS = 300  # to predict in each fold
+MOST_BEYOND_WORST = 1.2  # more made the interval score of dated tables clearly worse
 
 
 class Shift(NamedTuple):
@@ -81,13 +83,24 @@ def widening(shift: Shift, folds: Sequence[tuple[Predictions, np.ndarray]]) -> W
     """From each fold's predictions and targets."""
     by_fold, errors = zip(*starmap(_stretches_and_errors, folds), strict=True)
     needed = np.concatenate(by_fold)
-    # A period's rows err together, so a few periods are all the evidence, and the worst must count.
-    samples = by_fold if shift.kind == "later" else [needed]
-    factor = max(1.0, *(float(np.quantile(each, shift.level)) for each in samples))
+    if shift.kind == "later":
+        factor = max(1.0, _next_period(by_fold, shift.level))
+    else:
+        factor = max(1.0, float(np.quantile(needed, shift.level)))
     error = rms(np.concatenate(errors))
     return Widening(
         shift.column, shift.kind, factor, len(needed), error, float(np.mean(needed <= 1))
     )
+
+
+def _next_period(periods: Sequence[np.ndarray], level: float) -> float:
+    """The stretch for a new period, from what each row needed in a few earlier ones.
+
+    A period's rows err together, so the next may well be worse than the worst so far: by as much
+    as that exceeded their mean. Where all periods are alike, that adds little.
+    """
+    factors = [max(float(np.quantile(each, level)), SMALLEST_STRETCH) for each in periods]
+    return max(factors) * min(max(factors) / fmean(factors), MOST_BEYOND_WORST)
 
 
 def _stretches_and_errors(predictions: Predictions, y: np.ndarray) -> np.ndarray:
