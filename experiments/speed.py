@@ -8,7 +8,7 @@ Name parts to renew only their sections:
 import sys
 
 from common import RESULTS, origin, write
-from timings import baselines, calls, clock, commands, earlier, kernels
+from timings import baselines, calls, clock, commands, contests, earlier, kernels
 
 PARTS = {
     part.__name__: part
@@ -16,7 +16,7 @@ PARTS = {
         *(kernels.steps, kernels.shapes, kernels.optimizers, kernels.sampling),
         *(baselines.baselines, earlier.earlier),
         *(commands.benchmarks, commands.cores, commands.fits, commands.others),
-        *(calls.predictions, calls.reading, calls.growth),
+        *(calls.predictions, calls.reading, calls.growth, contests.contests),
     )
 }
 METHOD = (

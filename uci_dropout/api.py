@@ -21,6 +21,8 @@ from uci_dropout.report.summary import summarise
 if TYPE_CHECKING:
     import pandas as pd
 
+RUNNING = tuple(field.name for field in fields(Execution))
+
 
 def benchmark(
     dataset: Source | Sequence[Source],
@@ -71,16 +73,13 @@ def plan_runs(
     datasets, plans = list(loaded), []
     for flags in map(dict, variants):
         reading = take(flags, READING)
-        running = take(flags, [field.name for field in fields(Execution)])
+        running = take(flags, RUNNING)
         seeds, named = _seeds(flags.pop("seed", 0)), flags.pop("method", None)
-        predictions, options = flags.pop("predictions", None), flags.pop("options", None) or {}
-        if not isinstance(options, Mapping):
-            raise InputError(f"options must map each option's name to its values, not {options!r}")
-        for name in flags.keys() & options.keys():
-            raise InputError(f"{name} is given twice")
+        predictions = flags.pop("predictions", None)
+        options = method_options(flags)
         if predictions is not None:  # how to read a file is said of the table, if there is one
-            flags["layout"] = None if "target" in reading else take(reading, LAYOUT)
-        method = registry.configure(named, predictions, {**flags, **options})
+            options["layout"] = None if "target" in reading else take(reading, LAYOUT)
+        method = registry.configure(named, predictions, options)
         datasets = datasets or load_datasets(names, data_dir, **reading)
         mark = _family_mark(datasets)
         if running.get("name") is None:  # two targets of one table are two experiments
@@ -89,6 +88,17 @@ def plan_runs(
         execution = Execution(**running)
         plans += make_plans(datasets, method, seeds, execution)
     return plans, execution
+
+
+def method_options(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are flags of their own, together with those under `options`."""
+    own = dict(flags)
+    options = own.pop("options", None) or {}
+    if not isinstance(options, Mapping):
+        raise InputError(f"options must map each option's name to its values, not {options!r}")
+    for name in own.keys() & options.keys():
+        raise InputError(f"{name} is given twice")
+    return {**own, **options}
 
 
 def _family_mark(datasets: Sequence[Dataset]) -> str | None:

@@ -3,14 +3,14 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from uci_dropout import store
 from uci_dropout._usercode.loading import short_name
-from uci_dropout.api import plan_runs, run_plans, take
+from uci_dropout.api import RUNNING, method_options, plan_runs, run_plans, take
 from uci_dropout.datasets import Dataset, load_datasets
 from uci_dropout.datasets.loading import READING
 from uci_dropout.errors import InputError, require_choice
@@ -33,17 +33,14 @@ def run_contest(
     are_named, entrants = bool(entrants), list(dict.fromkeys(entrants or registry.METHODS))
     methods = [name for name in entrants if name in registry.METHODS or ":" in name]
     reading = take(flags, READING)
-    running = take(flags, ["seed", *(field.name for field in fields(Execution))])
+    running = take(flags, ["seed", *RUNNING])
     datasets = load_datasets(names, data_dir, **reading)
     found = {
         name: _stored(name, datasets, running, data_dir) for name in entrants if name not in methods
     }
-    given = flags.pop("options", {})
-    for name in given.keys() & flags.keys():
-        raise InputError(f"{name} is given twice")
     variants = {
         method: {**running, **reading, **_own_name(running, method), "options": options}
-        for method, options in _share_out(given | flags, methods).items()
+        for method, options in _share_out(method_options(flags), methods).items()
     }
     for flag in () if methods else sorted(running.keys() - {"out", "splits"}):
         raise InputError(f"{flag} is for methods that run, and these experiments are all stored")

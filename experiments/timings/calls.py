@@ -32,17 +32,31 @@ def predictions() -> list[str]:
             actions = [
                 partial(estimator.predict, some, return_std=True),
                 peers.jax_passes(networks, count, model.passes),
+                peers.jax_passes(networks, count, model.passes, frozen=True),
                 peers.torch_passes(networks, count, model.passes),
                 partial(estimator.predict_interval, some),
                 partial(estimator.sample, some, 10),
             ]
-            ours, jax, loop, interval, draws = (1e3 * best(each, repeats) for each in actions)
-            times = (f"{each:.2f}" for each in (ours, jax, loop))
+            ours, jax, frozen, loop, interval, draws = (
+                1e3 * best(each, repeats) for each in actions
+            )
+            times = (f"{each:.2f}" for each in (ours, jax, frozen, loop))
             others = (f"{each:.2f}" for each in (interval, draws))
-            rows.append([method, f"{count:,}", *times, ratio(min(jax, loop), ours), *others])
-    header = ["method", "rows", "mean and deviation, ms", "JAX", "torch loop", "against the better"]
+            rows.append(
+                [method, f"{count:,}", *times, ratio(min(jax, frozen, loop), ours), *others]
+            )
+    header = [
+        "method",
+        "rows",
+        "mean and deviation, ms",
+        "JAX",
+        "frozen JAX",
+        "torch loop",
+        "against the best",
+    ]
     return [
-        "Ours is the estimator's whole call. A peer checks nothing, and its inputs are ready made.",
+        "Ours is the estimator's whole call. A peer checks nothing, and its inputs are ready made. "
+        "Frozen JAX is compiled with the weights and the masks as constants.",
         markdown([*header, "an interval", "ten draws"], rows),
     ]
 
