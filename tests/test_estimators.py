@@ -4,6 +4,7 @@ import gc
 import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -16,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from uci_dropout import DropoutEnsembleRegressor, InputError, MCDropoutRegressor
+from uci_dropout import DropoutEnsembleRegressor, InputError, MCDropoutRegressor, load_model
 from uci_dropout.methods.ensemble import resolution
 from uci_dropout.models.view import View
 from uci_dropout.search.rows import CROSS_VALIDATION, TrainingSet
@@ -219,3 +220,18 @@ def test_joblibs_settings_limit_the_threads(monkeypatch):
         joblib.delayed(getattr)(model, "_jobs") for _ in "ab"
     )
     assert inside == [1, 1]
+
+
+@pytest.mark.parametrize("outputs", [(3, 30), (1, 1)])
+def test_a_model_file_whose_outputs_make_no_one_mixture_is_refused(outputs):
+    x = np.random.default_rng(0).normal(size=(40, 2))
+    model = DropoutEnsembleRegressor(members=2).fit(x, x.sum(1))
+    members = []
+    for member, count in zip(model.model_.networks.members, outputs, strict=True):
+        network = replace(member.network, sizes=(*member.network.sizes[:-1], count))
+        members.append(replace(member, network=network, weights=network.initial_weights((0,))))
+    networks = replace(model.model_.networks, members=tuple(members))
+    model.model_ = replace(model.model_, networks=networks)
+    model.save("odd.model")
+    with pytest.raises(InputError, match="damaged"):
+        load_model("odd.model")

@@ -73,6 +73,6 @@ def earlier() -> list[str]:
             rows.append([name, *old.cells(), *new.cells(), f"{new.seconds / old.seconds:.2f}"])
     return [
         markdown(["command", "0.1.1, s", "peak MB", "now, s", "peak MB", "now / then"], rows),
-        f"On one core, training on the nine is {ratio(gmean(then), gmean(now))} as fast as in 0.1.1 "
-        f"(a geometric mean; from {min(then / now):.1f}x to {max(then / now):.1f}x).",
+        f"On one core, training on the nine is {ratio(gmean(then), gmean(now))} as fast as in "
+        f"0.1.1 (a geometric mean; from {min(then / now):.1f}x to {max(then / now):.1f}x).",
     ]

@@ -218,5 +218,6 @@ class Engine(Protocol):
     def mixture_sampler(self, members: Sequence[MixtureMember], floor: float) -> MixtureSampler:
         """From each view of some rows to blocks of 3 x rows x components, on the device.
 
-        Those are means, scales and weights. Each pass of each member adds its components.
+        Those are means, scales and weights. Each pass of each member adds its components, and all
+        members have the same number of outputs.
         """

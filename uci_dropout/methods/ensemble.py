@@ -30,7 +30,7 @@ from uci_dropout.search.views import GUIDED, seen_as
 BETAS, WARMUP = (0.9, 0.99), 0.05
 LR_TIMES_UNITS = 0.36
 LENGTHS = (1 / 64, 1 / 16, 1 / 4, 1.0)  # as shares of the longest training
-NARROW = 50  # columns
+WIDE_TABLE = 50  # it has more columns than this
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Ensemble(Method):
         return Procedure(Race("length"), CROSS_VALIDATION, self.members, fits_noise=self.calibrated)
 
     def space(self, training: TrainingSet) -> Space:
-        is_narrow = training.x.shape[1] <= NARROW
+        is_narrow = training.x.shape[1] <= WIDE_TABLE
         names = [each.name for each in self.regimes if is_narrow or each.suits_wide_tables]
         return Space({"regime": names, "length": LENGTHS})
 

@@ -11,7 +11,7 @@ from uci_dropout._base.arrays import Array, namespace_of
 from uci_dropout._base.seeds import Seed
 from uci_dropout.distributions.contract import Distribution
 from uci_dropout.distributions.mixture import Mixture
-from uci_dropout.engines.contract import Engine, MixtureMember, MixtureSampler, Sampler
+from uci_dropout.engines.contract import Engine, MixtureMember, Sampler
 from uci_dropout.engines.likelihoods import Likelihood, MixtureDensity
 from uci_dropout.engines.network import Network
 from uci_dropout.models.features import Lens, Scaling
@@ -19,6 +19,8 @@ from uci_dropout.models.features import Lens, Scaling
 ROWS_AT_ONCE, SAMPLES_AT_ONCE = 2**14, 2**19
 SMALLEST_SCALE = 1e-5  # of the target's deviation: near where float32 ends
 Sampling = Callable[[np.ndarray], Iterator[Mixture]]
+# From each view of some rows to blocks of a `Mixture`'s means, scales and weights.
+_PartsSampler = Callable[[Sequence[np.ndarray]], Iterator[Sequence[Array]]]
 
 
 class Predictor(Protocol):
@@ -83,7 +85,7 @@ def _distinct_views(members: Sequence[Member]) -> tuple[list[Lens], list[int]]:
     return views, [views.index(member.inputs) for member in members]
 
 
-def _mixture_sampler(model: Model, engine: Engine) -> tuple[list[Lens], MixtureSampler]:
+def _mixture_sampler(model: Model, engine: Engine) -> tuple[list[Lens], _PartsSampler]:
     views, places = _distinct_views(model.members)
     members = []
     for each, place in zip(model.members, places, strict=True):
@@ -94,7 +96,7 @@ def _mixture_sampler(model: Model, engine: Engine) -> tuple[list[Lens], MixtureS
     return views, engine.mixture_sampler(members, model.scale_floor)
 
 
-def _pass_sampler(model: Model, engine: Engine) -> tuple[list[Lens], MixtureSampler]:
+def _pass_sampler(model: Model, engine: Engine) -> tuple[list[Lens], _PartsSampler]:
     """Each pass of each member is one Gaussian, and all weigh the same."""
     members = model.members
     samplers: list[Sampler]
@@ -113,7 +115,7 @@ def _pass_sampler(model: Model, engine: Engine) -> tuple[list[Lens], MixtureSamp
     elif not np.ptp(noises):  # one scale is far cheaper to score
         noises = noises[:1]
 
-    def sample(seen: Sequence[np.ndarray]) -> Iterator[Array]:
+    def sample(seen: Sequence[np.ndarray]) -> Iterator[Sequence[Array]]:
         streams = [sampler(seen[place]) for sampler, place in zip(samplers, places, strict=True)]
         for blocks in zip(*streams, strict=True):
             xp = namespace_of(blocks[0])

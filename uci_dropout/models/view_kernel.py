@@ -39,6 +39,7 @@ def prepared(recipe: Recipe) -> Recipe:
         recipe.centre.shape == recipe.spread.shape == (columns,),
         recipe.bins.shape[1:] == (3,) and np.isin(recipe.bins[:, 0], range(columns)).all(),
         recipe.kept.shape == recipe.scales.shape and np.isin(recipe.kept, range(basis)).all(),
+        recipe.kept.ndim == recipe.offsets.ndim == 1,
         recipe.projection.shape == (*recipe.offsets.shape, basis),
     )
     if not all(agreements):

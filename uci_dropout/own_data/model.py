@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -84,12 +84,17 @@ class TableModel:
                 rows, allowed = novel[own] - first, _Allowances(*(each[own] for each in allowances))
                 block = self._tamed(block, rows[allowed.is_far])
                 shift[rows], stretch[rows] = allowed.adjustments(block.take(rows), self.stretch)
-            if self.plateaus != UNBOUNDED:  # the networks may yet be right, so it widens as far
-                mean = block.mean() + shift
-                excess = mean - mean.clip(*self.plateaus)
-                shift, stretch = shift - excess, np.hypot(stretch, excess / block.std())
-            yield Adjusted(block, shift, stretch, self.bounds)
+            yield self._levelled(Adjusted(block, shift, stretch, self.bounds))
             first = stop
+
+    def _levelled(self, block: Adjusted) -> Adjusted:
+        """At its plateaus. The networks may yet be right, so a row widens as far as it moves."""
+        if self.plateaus == UNBOUNDED:
+            return block
+        mean = block.centre + block.shift
+        excess = mean - mean.clip(*self.plateaus)
+        stretch = np.hypot(block.stretch, excess / block.base.std())
+        return replace(block, shift=block.shift - excess, stretch=stretch)
 
     def _allowances(self, x: np.ndarray, inputs: np.ndarray, sampling: Sampling) -> _Allowances:
         novelty = self.inputs.novelty(x)

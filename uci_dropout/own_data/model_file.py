@@ -150,6 +150,9 @@ def _check(model: TableModel) -> None:
     if isinstance(model.networks, GaussianModel):
         model.networks.check_sizes(row)
         return
+    outputs, *others = {member.network.sizes[-1] for member in model.networks.members}
+    if others or (outputs % 3 and isinstance(model.networks.likelihood, MixtureDensity)):
+        raise ValueError("the outputs disagree")
     for member in model.networks.members:
         sizes = member.network.sizes
         shapes = member.inputs.apply(row).shape, member.weights.shape

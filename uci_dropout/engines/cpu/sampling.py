@@ -130,11 +130,8 @@ def _sample_block(net: Net, plan: Passes, table: np.ndarray, samples: np.ndarray
             count = min(PASSES, passes - first)
             group = _fill_buffer(net, plan, rows, first, first + count, group)
             for output in range(len(samples)):
-                buffer, into = (
-                    plan.buffer[output],
-                    as_matrix(samples[output, first_row:], first, rows, samples.shape[2]),
-                )
-                transpose(rows, padded(count), (buffer, None, into))
+                into = as_matrix(samples[output, first_row:], first, rows, samples.shape[2])
+                transpose(rows, padded(count), (plan.buffer[output], None, into))
 
 
 @inline
@@ -142,6 +139,8 @@ def _fill_buffer(net: Net, plan: Passes, rows: int, first: int, stop: int, group
     """Compute passes `first` to `stop`. `group` is the next group to start, before and after."""
     last = len(net.digits) - 1
     hidden, unused = layer_inputs(net, last), layer_masks(net, last, ROWS, 0)
+    # Typed as in `run_layer`, so that `forward` is compiled once.
+    start, units, is_relu = np.intp(0), net.sizes[last], np.bool_(False)
     done = first
     while done < stop:
         if done == plan.group_starts[group]:
@@ -152,20 +151,8 @@ def _fill_buffer(net: Net, plan: Passes, rows: int, first: int, stop: int, group
         for output in range(len(plan.buffer)):
             block, buffer = plan.heads[first // PASSES, output], plan.buffer[output, done - first :]
             heads = as_matrix(block, done - first, len(block), PASSES).T
-            forward(
-                until - done,
-                rows,
-                (
-                    heads,
-                    hidden,
-                    np.intp(0),
-                    net.sizes[last],
-                    np.bool_(False),
-                    unused,
-                    net.scales[-1],
-                    buffer,
-                ),
-            )
+            args = heads, hidden, start, units, is_relu, unused, net.scales[-1], buffer
+            forward(until - done, rows, args)
         done = until
     return group
 

@@ -114,7 +114,8 @@ class TorchEngine:
         def mix(views: Sequence[np.ndarray]) -> Iterator[Array]:
             for first in range(0, len(views[0]), at_once):
                 blocks = [views[each.view][first : first + at_once] for each in members]
-                parts = torch.cat(list(map(components, members, samplers, blocks)), dim=2)
+                with self.selected():
+                    parts = torch.cat(list(map(components, members, samplers, blocks)), dim=2)
                 yield parts.numpy() if self.device == "cpu" else parts
 
         return mix
