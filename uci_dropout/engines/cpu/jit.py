@@ -84,7 +84,8 @@ def compiling() -> Iterator[None]:
 
 
 class _Watcher(numba.core.event.Listener):
-    has_announced = is_interrupted = False
+    has_announced = False  # in this process, which may compile several kernels
+    is_interrupted = False
 
     def interrupt(self, *details: object) -> None:
         self.is_interrupted = True
@@ -95,8 +96,8 @@ class _Watcher(numba.core.event.Listener):
 
     def on_start(self, event: object) -> None:
         if not self.has_announced:
-            log.info("Compiling the fused kernel for this processor. This happens once.")
-        self.has_announced = True
+            log.info("Compiling kernels for this processor. Later runs reuse them.")
+        _Watcher.has_announced = True
         self.stop_if_interrupted()
 
     def on_end(self, event: object) -> None:
