@@ -26,6 +26,10 @@ net, batches = new_batches(fit)
 for batch in (0, 1, 0):
     draw_batch(net, batches, batch)
 print(net.masks.tolist(), mask_stride(23))
+from dataclasses import replace
+from uci_dropout.engines.cpu.relaxation import RelaxedNetwork
+relaxed = replace(fit, network=RelaxedNetwork((1, 70, 1), 0, 0, "relu", 0.0, 0.0))
+print(new_batches(relaxed)[1].algorithm.words.shape)  # the random numbers of each step
 """
 
 

@@ -17,7 +17,7 @@ from uci_dropout._base.seeds import Seed, Stream
 from uci_dropout.engines.contract import FitSpec
 from uci_dropout.engines.cpu.inlining import inline
 from uci_dropout.engines.cpu.jit import LANES
-from uci_dropout.engines.cpu.layers import add_gradient, backward, padded
+from uci_dropout.engines.cpu.layers import CHUNK, add_gradient, backward, padded
 from uci_dropout.engines.cpu.losses import squared_error
 from uci_dropout.engines.cpu.randomness import WORDS, draw_floats, new_generator
 from uci_dropout.engines.cpu.tile_type import where
@@ -77,7 +77,7 @@ class Relaxation(NamedTuple):
     entropy_cost: float
     generator: np.ndarray
     words: np.ndarray  # the memory of `uniforms`
-    # These are laid out like the net's units.
+    # These are laid out like the units, without the overhang, which depends on the processor.
     uniforms: np.ndarray  # 1 + u
     factors: np.ndarray  # from the slope at a masked input to the slope at the sum that made it
     by_logit: np.ndarray  # each masked input's derivative by its layer's logit
@@ -88,7 +88,7 @@ class Relaxation(NamedTuple):
 def new_relaxation(fit: FitSpec, net: Net) -> Relaxation:
     network = fit.network
     assert isinstance(network, RelaxedNetwork)
-    uniforms, factors, by_logit, ones = aligned(4, *net.units.shape)
+    uniforms, factors, by_logit, ones = aligned(4, net.first_units[-1], CHUNK)
     ones.fill(1)
     return Relaxation(
         *(network.weight_cost, network.entropy_cost, new_generator(fit.seed, Stream.RELAXATION)),
