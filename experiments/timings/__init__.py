@@ -1,1 +1,9 @@
-"""The parts of speed.py. Each returns its section of results/speed.md."""
+"""The parts of `speed.py`."""
+
+import jax
+
+from timings.clock import on_cores
+
+# Importing BlackJAX would otherwise start JAX's threads, which would keep all the cores.
+with on_cores(1):
+    jax.devices()

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
-from array_api_compat import numpy as numpy_namespace
 
 Array = Any  # a NumPy array or a torch tensor
 
 
 def namespace_of(values: Array) -> Any:
     """The array API's functions for them. The general search takes as long as predicting a row."""
-    return numpy_namespace if isinstance(values, np.ndarray) else array_namespace(values)
+    return np if isinstance(values, np.ndarray) else array_namespace(values)
 
 
 def on_host(values: Array) -> np.ndarray:

@@ -4,6 +4,8 @@ Those files import the rest of the package inside `execute`, so that --help answ
 """
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import re
@@ -86,6 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         words.insert(0, "run")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale
+    atexit.register(gc.freeze)  # or Python's last collection takes up to half a second
     try:
         options = _parse(words)
         from uci_dropout.execution.progress import messages

@@ -87,7 +87,9 @@ def _between(parts: Components) -> Array:
     """
     xp, (rows, count) = namespace_of(parts.means), parts.means.shape
     device = parts.means.device
-    ring = parts.take(xp.arange(rows, device=device)[:, None], xp.argsort(parts.means, axis=1))
+    ring = parts.take(
+        xp.arange(rows, device=device)[:, None], xp.argsort(parts.means, axis=1, stable=True)
+    )
     below = ring.weights.cumsum(1)[:, :-1]
     gaps = xp.sum((ring.means[:, 1:] - ring.means[:, :-1]) * below * (1 - below), axis=1)
     if count <= PARTNERS + 1:

@@ -159,7 +159,7 @@ class Mixture(Distribution):
         ordered = self._array(xp.sort(passes - self._centre, axis=1, stable=False))
         sizes, scale = self._array(np.diff(edges)[None]), self._array(self.scales[:, run][:, :1])
         means, squares = (_sums_between(power, edges) / sizes for power in (ordered, ordered**2))
-        scales = xp.sqrt(scale**2 + xp.clip(squares - means**2, min=0.0))
+        scales = xp.sqrt(scale**2 + (squares - means**2).clip(min=0.0))
         means += self._array(self._centre)
         return Components(*xp.broadcast_arrays(means, scales, sizes / self.means.shape[1]))
 

@@ -15,7 +15,6 @@ from uci_dropout.execution.threads import on_threads
 from uci_dropout.execution.workers import Workers, worker_count
 from uci_dropout.models.gaussian import GaussianModel
 from uci_dropout.models.model import Model
-from uci_dropout.own_data.model_file import save_networks
 from uci_dropout.protocol.evaluation import evaluate
 from uci_dropout.protocol.plan import Execution, Plan
 from uci_dropout.protocol.records import split_record
@@ -111,6 +110,8 @@ def _run_wave(plan: Plan, splits: Sequence[int], workers: Workers, execution: Ex
         if split in tracks:
             record["track"] = tracks[split]
         if execution.save_models and isinstance(result.model, Model | GaussianModel):
+            from uci_dropout.own_data.model_file import save_networks  # slow to import
+
             save_networks(result.model, plan.dataset.x.shape[1], plan.run.model_file(split))
         plan.run.save_split(record, arrays)
 

@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -44,7 +45,19 @@ def kernel(function: Function, variant: str = "", **constants: object) -> Any:
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(copy)
     with suppress(RuntimeError):  # no folder can be written, so each process compiles
         compiled._cache = _ForgivingCache(copy)
+    compiled.compile = partial(_in_a_large_frame, compiled.compile)
     return compiled
+
+
+def _in_a_large_frame(function: Function, argument: Any) -> Any:
+    """CPython keeps frames in chunks of 16 KB, and unmaps each one as soon as it is left.
+
+    numba's recursion would cross their ends 100,000 times. This frame's chunk has room for it all.
+    """
+    return function(argument)
+
+
+_in_a_large_frame.__code__ = _in_a_large_frame.__code__.replace(co_stacksize=2**16)
 
 
 class _ForgivingCache(FunctionCache):

@@ -25,15 +25,17 @@ from uci_dropout.engines.cpu.randomness import (
 from uci_dropout.engines.cpu.tiles import as_matrix
 from uci_dropout.engines.cpu.workspace import (
     Net,
+    activate_layer,
     aligned,
+    drop_features,
     layer_inputs,
     layer_masks,
+    multiply_layer,
     new_net,
     new_table,
-    run_layers,
     take_rows,
 )
-from uci_dropout.engines.network import Network
+from uci_dropout.engines.network import ACTIVATIONS, Network
 
 ROWS = 64  # rows that go through together: one word of mask for each unit
 PASSES = 80  # passes computed before they are transposed: whole tiles of both kernels
@@ -50,6 +52,7 @@ class Passes(NamedTuple):
     group_starts: np.ndarray  # then the number of passes
     heads: np.ndarray  # for each PASSES passes: outputs x masked weights and bias x those passes
     buffer: np.ndarray  # outputs x PASSES x ROWS
+    activation: int | None  # None for ReLU, so that the others' code need not be compiled
 
 
 class FusedSampler(threading.local):
@@ -100,6 +103,7 @@ def _plan(network: Network, weights: np.ndarray, keep: list[np.ndarray]) -> Pass
         group_starts=np.concatenate([[0], changes, [len(inner)]]),
         heads=heads,
         buffer=aligned(len(head), PASSES, ROWS),
+        activation=None if network.activation == "relu" else ACTIVATIONS.index(network.activation),
     )
 
 
@@ -139,13 +143,13 @@ def _fill_buffer(net: Net, plan: Passes, rows: int, first: int, stop: int, group
     """Compute passes `first` to `stop`. `group` is the next group to start, before and after."""
     last = len(net.digits) - 1
     hidden, unused = layer_inputs(net, last), layer_masks(net, last, ROWS, 0)
-    # Typed as in `run_layer`, so that `forward` is compiled once.
+    # Typed as in `multiply_layer`, so that `forward` is compiled once.
     start, units, is_relu = np.intp(0), net.sizes[last], np.bool_(False)
     done = first
     while done < stop:
         if done == plan.group_starts[group]:
             _set_masks(net.masks, net.first_blocks, net.sizes[:last], plan.inner_keep[done])
-            run_layers(net, last, rows, ROWS, 0)
+            _run_hidden_layers(net, plan.activation, rows)
             group += 1
         until = min(stop, plan.group_starts[group])
         for output in range(len(plan.buffer)):
@@ -155,6 +159,15 @@ def _fill_buffer(net: Net, plan: Passes, rows: int, first: int, stop: int, group
             forward(until - done, rows, args)
         done = until
     return group
+
+
+@inline
+def _run_hidden_layers(net: Net, activation: int | None, rows: int) -> None:
+    drop_features(net, rows, ROWS, 0)
+    for layer in range(len(net.digits) - 1):
+        multiply_layer(net, layer, rows, ROWS, 0)
+        if activation is not None:
+            activate_layer(net, layer, rows, ROWS, 0)
 
 
 @inline

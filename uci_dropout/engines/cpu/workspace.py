@@ -139,21 +139,28 @@ def run_layers(net: Net, layers: int, rows: int, mask_rows: int, first_row: int)
 
 @inline
 def run_layer(net: Net, layer: int, rows: int, mask_rows: int, first_row: int) -> None:
-    weights = layer_matrix(net, net.theta, layer).T
+    multiply_layer(net, layer, rows, mask_rows, first_row)
+    if net.activation != RELU and layer + 2 < len(net.sizes):
+        activate_layer(net, layer, rows, mask_rows, first_row)
+
+
+@inline
+def multiply_layer(net: Net, layer: int, rows: int, mask_rows: int, first_row: int) -> None:
+    """All of a layer, unless its activation is another than ReLU."""
+    weights, fan_in = layer_matrix(net, net.theta, layer).T, net.sizes[layer]
     inputs, outputs = layer_inputs(net, layer), layer_inputs(net, layer + 1)
     keep, scale = layer_masks(net, layer + 1, mask_rows, first_row), net.scales[layer + 1]
-    is_hidden = layer + 2 < len(net.sizes)
-    is_relu = is_hidden and net.activation == RELU
-    fan_in = net.sizes[layer]
+    is_relu = net.activation == RELU and layer + 2 < len(net.sizes)
     part = fan_in if weights.size < CACHED_WEIGHTS else INPUTS_AT_ONCE
     for first in range(0, fan_in, part):
         stop = min(first + part, fan_in)
         args = weights, inputs, first, stop, is_relu and stop == fan_in, keep, scale, outputs
         forward(len(weights), rows, args)
-    if is_hidden and not is_relu:
-        is_silu, derivatives = net.activation == SILU, layer_derivatives(net, layer + 1)
-        activate(
-            len(weights),
-            rows,
-            (is_silu, net.digits[layer + 1] != 0, keep, scale, outputs, derivatives),
-        )
+
+
+@inline
+def activate_layer(net: Net, layer: int, rows: int, mask_rows: int, first_row: int) -> None:
+    keep, scale = layer_masks(net, layer + 1, mask_rows, first_row), net.scales[layer + 1]
+    values, derivatives = layer_inputs(net, layer + 1), layer_derivatives(net, layer + 1)
+    args = net.activation == SILU, net.digits[layer + 1] != 0, keep, scale, values, derivatives
+    activate(len(derivatives), rows, args)
