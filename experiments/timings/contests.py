@@ -26,8 +26,9 @@ def contests() -> list[str]:
         run = partial(benchmark, target="y", splits=[0], device="cpu", fresh=True, verbose=False)
         for method in METHODS:
             calls = [partial(run, f"rows{size}.csv", method=method) for size in sizes]
+            calls[0]()  # it may compile
             rows.append(
-                _row(f"{method}: a split of {ROWS} rows", best(calls[0], 2), best(calls[1], 1))
+                _row(f"{method}: a split of {ROWS} rows", best(calls[0], 1), best(calls[1], 1))
             )
         load = partial(load_dataset, target="y", split_family="gap")
         times = (best(partial(load, f"rows{100 * size}.csv")) for size in sizes)

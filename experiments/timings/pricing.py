@@ -1,6 +1,7 @@
 """What a whole run would cost the faster peer: its steps and passes, at the peer's measured rates.
 
 That flatters the peer, which gets every core in full and pays for no start-up, data or storage.
+It also gets the ensemble's few passes for free.
 """
 
 import time
