@@ -76,7 +76,7 @@ def main() -> None:
         "predict. Each table is cut to 3,000 rows and split 80/20. The trees are untuned, and get "
         "a date's weekday and day of the year (`experiments/tree_peers.py`).",
         "## Tables that were set aside",
-        "They were named before the recipe was developed, and scored once it was frozen. Small "
+        "They were named before the recipe was developed, and have been scored twice since. Small "
         "ones are split again until 150 rows have been tested.",
         comparison(SET_ASIDE, 150),
         "## Tables that the recipe was developed on",

@@ -60,7 +60,7 @@ class Imputer:
         numeric = np.flatnonzero((wanted & ~is_label).any(1))
         patterns, pattern_of = np.unique(wanted[numeric], axis=0, return_inverse=True)
         for number, pattern in enumerate(patterns):
-            rows, cells = numeric[pattern_of == number], np.flatnonzero(pattern)
+            rows, cells = numeric[pattern_of.ravel() == number], np.flatnonzero(pattern)
             draws = self._draws(x[rows], cells)[..., ~is_label[cells]]
             completed[np.ix_(rows, np.arange(DRAWS), cells[~is_label[cells]])] = draws
         return completed
