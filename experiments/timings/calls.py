@@ -9,7 +9,7 @@ import pandas as pd
 from common import markdown, synthetic_table
 
 from timings import peers
-from timings.clock import Action, best, ratio
+from timings.clock import Action, best, growth_cells, ratio
 from timings.commands import ESTIMATORS, in_scratch
 from uci_dropout import benchmark, load_dataset
 from uci_dropout.swarm import minimize
@@ -143,5 +143,5 @@ def growth() -> list[str]:
     with in_scratch():
         for name, (size, make) in cases.items():
             usual, large = (best(make(each), 2) for each in (size, 10 * size))
-            rows.append([name, f"{size:,}", f"{usual:.3g}", f"{large:.3g}", ratio(large, usual)])
+            rows.append([name, f"{size:,}", *growth_cells(usual, large)])
     return [markdown(["what grows", "from", "seconds", "at ten times", "growth"], rows)]

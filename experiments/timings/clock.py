@@ -79,3 +79,7 @@ def process(*words: object, repeats: int = 3, **environment: str) -> Cost:
 def ratio(theirs: float, ours: float) -> str:
     times = theirs / ours
     return f"{times:.{2 if times < 1 else 1 if times < 20 else 0}f}x"
+
+
+def growth_cells(usual: float, large: float) -> list[str]:
+    return [f"{usual:.3g}", f"{large:.3g}", ratio(large, usual)]

@@ -4,7 +4,7 @@ from functools import partial
 
 from common import markdown, synthetic_table
 
-from timings.clock import best, process, ratio
+from timings.clock import best, growth_cells, process
 from timings.commands import in_scratch
 from uci_dropout import benchmark, load_dataset
 from uci_dropout.methods.registry import METHODS
@@ -14,7 +14,7 @@ QUICK = "--method", "dropout,pbp,swag", "--epochx", 1
 
 
 def _row(name: str, usual: float, large: float) -> list[str]:
-    return [name, f"{usual:.3g}", f"{large:.3g}", ratio(large, usual)]
+    return [name, *growth_cells(usual, large)]
 
 
 def contests() -> list[str]:

@@ -56,6 +56,13 @@ class Network:
             for (start, stop), shape in zip(pairwise(self.bounds), self.shapes, strict=True)
         ]
 
+    def matrices(self, theta: np.ndarray) -> list[np.ndarray]:
+        """Views of each layer in `theta`: its weights, with its biases as the last row."""
+        return [
+            theta[self.bounds[2 * layer] : self.bounds[2 * layer + 2]].reshape(-1, units)
+            for layer, units in enumerate(self.sizes[1:])
+        ]
+
     def initial_weights(self, seed: Seed) -> np.ndarray:
         """Glorot-uniform weights and zero biases, as in Keras."""
         random = generator(seed, Stream.WEIGHTS)

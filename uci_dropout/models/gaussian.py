@@ -1,6 +1,6 @@
 """A model that works out one Gaussian for each row, and samples nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -11,7 +11,7 @@ from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.engines.contract import Engine
 from uci_dropout.engines.network import Network
 from uci_dropout.models.features import Lens, Scaling
-from uci_dropout.models.model import ROWS_AT_ONCE, SMALLEST_SCALE
+from uci_dropout.models.model import ROWS_AT_ONCE, SMALLEST_SCALE, Sampling
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class GaussianModel:
     def with_noise(self, factor: float) -> Self:
         return replace(self, noise=self.noise * factor)
 
-    def sampling(self, engine: Engine) -> Callable[[np.ndarray], Iterator[Mixture]]:
+    def sampling(self, engine: Engine) -> Sampling:
         return partial(self.predict, engine=engine)
 
     def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Mixture]:

@@ -137,11 +137,11 @@ def _calibrate(
     x, y, means = training.x[rows], training.y[rows], held_out.mean()
     networks = model.networks
     assert isinstance(networks, Model)
-    overfit = _overfit(_means(networks, x, engine), y, means)
+    some = np.arange(len(training.y))[some_rows(len(training.y), MOST_ROWS)]
+    seen = _means(networks, training.x, np.union1d(rows, some), engine)
+    overfit = _overfit(seen[rows], y, means)
     overfit *= 1 if networks.members[1:] else LONE_GAIN
-    some = some_rows(len(training.y), MOST_ROWS)
-    seen = _means(networks, training.x[some], engine)
-    plateaus = fit_plateaus(seen, training.y[some], float(np.mean((means - y) ** 2)))
+    plateaus = fit_plateaus(seen[some], training.y[some], float(np.mean((means - y) ** 2)))
     level, emptiness = 1.0, None
     if marks := int(model.inputs.often_empty.sum()):  # they are the last inputs
         level, emptiness = fit_emptiness(held_out, y, x[:, -marks:])
@@ -158,8 +158,11 @@ def _calibrate(
     )
 
 
-def _means(networks: Model, x: np.ndarray, engine: Engine) -> np.ndarray:
-    return np.concatenate([block.mean() for block in networks.predict(x, engine)])
+def _means(networks: Model, x: np.ndarray, rows: np.ndarray, engine: Engine) -> np.ndarray:
+    """For each row of `x`: its prediction if it is among `rows`, and otherwise NaN."""
+    means = np.full(len(x), np.nan)
+    means[rows] = np.concatenate([block.mean() for block in networks.predict(x[rows], engine)])
+    return means
 
 
 def _overfit(seen: np.ndarray, y: np.ndarray, held_out_means: np.ndarray) -> float:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from uci_dropout.distributions.adjusted import Bounds
+from uci_dropout.distributions.adjusted import UNBOUNDED, Bounds
 
 # A plateau must remove this share of the squared error, and this many ordinary rows' worth.
 LEAST_SHARE, LEAST_ROWS = 0.1, 25
@@ -18,7 +18,7 @@ def fit_plateaus(means: np.ndarray, y: np.ndarray, held_out_error: float) -> Bou
     """From the training rows' predictions, and the mean squared error of held-out rows."""
     least_gain = held_out_error * max(LEAST_SHARE * len(y), LEAST_ROWS)
     low, high = -_ceiling(-means, -y, least_gain), _ceiling(means, y, least_gain)
-    return (low, high) if low < high else (-math.inf, math.inf)
+    return (low, high) if low < high else UNBOUNDED
 
 
 def _ceiling(means: np.ndarray, y: np.ndarray, least_gain: float) -> float:

@@ -6,7 +6,7 @@ multiplied into its weights. The kernel runs down one list of all their layers.
 
 import threading
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,12 +102,7 @@ def _plan(members: Sequence[MixtureMember], floor: float, components: int) -> Pl
 def _masked_layers(member: MixtureMember) -> Iterator[tuple[int, np.ndarray]]:
     """Pass after pass, each layer's depth and matrix. With no input dropout, the first is once."""
     network = member.network
-    matrices = [
-        member.weights[start:stop].reshape(-1, units)
-        for (start, stop), units in zip(
-            pairwise(network.bounds[::2]), network.sizes[1:], strict=True
-        )
-    ]
+    matrices = network.matrices(member.weights)
     keep = draw_keep(network, member.passes, member.seed) if any(network.dropouts) else []
     for turn in range(member.passes):
         for depth, (matrix, rate) in enumerate(zip(matrices, network.dropouts, strict=True)):

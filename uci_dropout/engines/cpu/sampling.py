@@ -35,7 +35,7 @@ from uci_dropout.engines.cpu.workspace import (
     new_table,
     take_rows,
 )
-from uci_dropout.engines.network import ACTIVATIONS, Network
+from uci_dropout.engines.network import Network
 
 ROWS = 64  # rows that go through together: one word of mask for each unit
 PASSES = 80  # passes computed before they are transposed: whole tiles of both kernels
@@ -52,7 +52,7 @@ class Passes(NamedTuple):
     group_starts: np.ndarray  # then the number of passes
     heads: np.ndarray  # for each PASSES passes: outputs x masked weights and bias x those passes
     buffer: np.ndarray  # outputs x PASSES x ROWS
-    activation: int | None  # None for ReLU, so that the others' code need not be compiled
+    activates_apart: bool | None  # None for ReLU, so that the others' code need not be compiled
 
 
 class FusedSampler(threading.local):
@@ -95,7 +95,7 @@ def _plan(network: Network, weights: np.ndarray, keep: list[np.ndarray]) -> Pass
     packed = np.packbits(inner, axis=1)
     order = np.lexsort(packed.T)
     changes = np.flatnonzero(np.diff(packed[order], axis=0).any(axis=1)) + 1
-    head = weights[network.bounds[-3] :].reshape(-1, network.sizes[-1]).T.astype(np.float32, "C")
+    head = network.matrices(weights)[-1].T.astype(np.float32, "C")
     heads = np.empty((math.ceil(len(inner) / PASSES), *head.shape, PASSES), np.float32)
     _mask_heads(head, keep[-1], order, heads)
     return Passes(
@@ -103,7 +103,7 @@ def _plan(network: Network, weights: np.ndarray, keep: list[np.ndarray]) -> Pass
         group_starts=np.concatenate([[0], changes, [len(inner)]]),
         heads=heads,
         buffer=aligned(len(head), PASSES, ROWS),
-        activation=None if network.activation == "relu" else ACTIVATIONS.index(network.activation),
+        activates_apart=None if network.activation == "relu" else True,
     )
 
 
@@ -149,7 +149,7 @@ def _fill_buffer(net: Net, plan: Passes, rows: int, first: int, stop: int, group
     while done < stop:
         if done == plan.group_starts[group]:
             _set_masks(net.masks, net.first_blocks, net.sizes[:last], plan.inner_keep[done])
-            _run_hidden_layers(net, plan.activation, rows)
+            _run_hidden_layers(net, plan.activates_apart, rows)
             group += 1
         until = min(stop, plan.group_starts[group])
         for output in range(len(plan.buffer)):
@@ -162,11 +162,11 @@ def _fill_buffer(net: Net, plan: Passes, rows: int, first: int, stop: int, group
 
 
 @inline
-def _run_hidden_layers(net: Net, activation: int | None, rows: int) -> None:
+def _run_hidden_layers(net: Net, activates_apart: bool | None, rows: int) -> None:
     drop_features(net, rows, ROWS, 0)
     for layer in range(len(net.digits) - 1):
         multiply_layer(net, layer, rows, ROWS, 0)
-        if activation is not None:
+        if activates_apart is not None:
             activate_layer(net, layer, rows, ROWS, 0)
 
 
