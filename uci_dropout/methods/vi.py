@@ -63,6 +63,7 @@ BAYES_BY_BACKPROP = Rule(
     memory=2,
     state=7,
     is_noisy=True,
+    ignores_noise=True,
 )
 
 

@@ -38,6 +38,7 @@ class Rule:
     state : how many values are kept for each parameter.
     fractions : the options that must stay below 1.
     is_noisy : whether `update` gets a standard normal as its last coefficient.
+    ignores_noise : a promise that `coefficients` does, so that tensors can be updated together.
     """
 
     coefficients: Function
@@ -47,6 +48,7 @@ class Rule:
     state: int = 1
     fractions: tuple[str, ...] = ()
     is_noisy: bool = False
+    ignores_noise: bool = False
 
     def check(self, options: Mapping[str, Any]) -> None:
         for name, value in options.items():

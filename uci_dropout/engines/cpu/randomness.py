@@ -16,7 +16,7 @@ from uci_dropout.engines.cpu.tiles import Typed, collapse, load, split_rows, sto
 
 WORDS = 16
 BLOCK_BYTES = 8 * WORDS
-REGISTER_WORDS = LANES // 2
+WORDS_AT_ONCE = LANES  # two registers: enough to hide their latency, and more would spill
 
 
 def new_generator(seed: Seed, stream: Stream) -> np.ndarray:
@@ -98,7 +98,7 @@ def draw_masks(generator: np.ndarray, digits: np.uint64, blocks: np.ndarray) -> 
         store(generator, 4, 0, all_ones)
         remaining, rounds = digits, 12
         while remaining and collapse(load(generator, 4, 0, 1, WORDS)):
-            for first in range(0, WORDS, REGISTER_WORDS):  # all at once would spill
+            for first in range(0, WORDS, WORDS_AT_ONCE):
                 _toss(generator, blocks[block:], first, remaining, rounds)
             remaining, rounds = remaining << np.uint64(rounds), 4
 
@@ -107,25 +107,24 @@ def draw_masks(generator: np.ndarray, digits: np.uint64, blocks: np.ndarray) -> 
 def _toss(
     generator: np.ndarray, blocks: np.ndarray, first: int, digits: np.uint64, rounds: int
 ) -> None:
-    state = split_rows(load(generator, 0, first, 4, REGISTER_WORDS))
-    tossing = load(generator, 4, first, 1, REGISTER_WORDS)
-    keep = load(blocks, 0, first, 1, REGISTER_WORDS)
+    state = split_rows(load(generator, 0, first, 4, WORDS_AT_ONCE))
+    tossing = load(generator, 4, first, 1, WORDS_AT_ONCE)
     for _ in range(rounds):
         state, bits = _advance(state)
         heads = tossing & bits
-        keep = keep ^ (heads & (np.int64(digits) >> 63))
+        if np.int64(digits) < 0:
+            store(blocks, 0, first, load(blocks, 0, first, 1, WORDS_AT_ONCE) ^ heads)
         tossing = tossing ^ heads
         digits <<= np.uint64(1)
     _save(generator, first, state)
     store(generator, 4, first, tossing)
-    store(blocks, 0, first, keep)
 
 
 @inline
 def draw_floats(generator: np.ndarray, blocks: np.ndarray) -> None:
     """Fill `blocks` (n x WORDS) with the bits of float32s that are uniform between 1 and 2."""
-    for first in range(0, WORDS, REGISTER_WORDS):
-        state = split_rows(load(generator, 0, first, 4, REGISTER_WORDS))
+    for first in range(0, WORDS, WORDS_AT_ONCE):
+        state = split_rows(load(generator, 0, first, 4, WORDS_AT_ONCE))
         for block in range(len(blocks)):
             state, bits = _advance(state)
             store(blocks, block, first, bits & 0x007FFFFF007FFFFF | 0x3F8000003F800000)

@@ -1,14 +1,15 @@
 """The training loop, compiled once for each update rule."""
 
 import math
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from uci_dropout import portable
-from uci_dropout._base.seeds import Stream, generator
+from uci_dropout._base.seeds import Seed, Stream, generator
 from uci_dropout._usercode.digest import of_code
 from uci_dropout.engines.contract import FitSpec, History, Tick, TrainedWeights
 from uci_dropout.engines.cpu.gradient import Batches, draw, evaluate, new_batches
@@ -28,25 +29,42 @@ def train(fit: FitSpec, tick: Tick) -> TrainedWeights:
     rule = fit.optimizer.rule
     take_steps = compile_steps(rule)
     net, batches = new_batches(fit)
-    options, rates = np.array(rule.flatten(fit.optimizer.options)), fit.tensor_rates()
+    options, (bounds, rates) = np.array(rule.flatten(fit.optimizer.options)), _groups(fit)
     memory, state = np.zeros(rule.memory), aligned(rule.state, len(net.theta))
-    random = generator(fit.seed, Stream.NOISE)
     history, weights = History(fit), net.theta[: fit.network.size].copy
     stride = int(np.clip(WORK_PER_CALL * fit.steps / fit.work, 1, MOST_STEPS_PER_CALL))
-    noisy, width = generator(fit.seed, Stream.PARAMETER_NOISE), len(net.theta) * rule.is_noisy
     if rule.is_noisy:
-        stride = min(stride, max(1, MOST_NOISE_PER_CALL // width))
+        stride = min(stride, max(1, MOST_NOISE_PER_CALL // len(net.theta)))
+    draw_noise = _normals(fit.seed, Stream.NOISE, float, not rule.ignores_noise)
+    draw_parameter_noise = _normals(fit.seed, Stream.PARAMETER_NOISE, np.float32, rule.is_noisy)
     for steps, factors in fit.segments(stride):
-        first, lrs = steps.start, factors[:, None] * rates
-        noise = random.standard_normal(lrs.shape), noisy.standard_normal((len(steps), width), "f")
-        losses = np.empty(len(steps))
-        take_steps(net, batches, first, fit.batches, options, lrs, noise, memory, state, losses)
+        first, lrs, losses = steps.start, factors[:, None] * rates, np.empty(len(steps))
+        noise = (
+            draw_noise(lrs.shape),
+            draw_parameter_noise((len(steps), len(net.theta) * rule.is_noisy)),
+        )
+        take_steps(
+            net, batches, first, fit.batches, options, bounds, lrs, noise, memory, state, losses
+        )
         history.record(steps, losses, weights)
         if not np.isfinite(losses[-1]):
             tick(fit.steps - first)
             break
         tick(len(steps))
     return history.result(weights(), list(state[:, : fit.network.size]))
+
+
+def _groups(fit: FitSpec) -> tuple[np.ndarray, np.ndarray]:
+    """The bounds and the rates of the parts of theta that have coefficients of their own."""
+    bounds, rates = np.array(fit.network.bounds), fit.tensor_rates()
+    if fit.optimizer.rule.ignores_noise and (rates == rates[0]).all():
+        return bounds[[0, -1]], rates[:1]
+    return bounds, rates
+
+
+def _normals(seed: Seed, stream: Stream, dtype: type, are_read: bool) -> Callable[..., np.ndarray]:
+    """Drawing them takes a tenth of a small network's step."""
+    return partial(generator(seed, stream).standard_normal if are_read else np.zeros, dtype=dtype)
 
 
 @inline
@@ -86,8 +104,9 @@ def _take_steps(
     first_step: int,
     batches_per_epoch: int,
     options: np.ndarray,
+    bounds: np.ndarray,  # of each group of parameters
     lrs: np.ndarray,
-    noise: tuple[np.ndarray, np.ndarray],  # for each tensor, and for each parameter
+    noise: tuple[np.ndarray, np.ndarray],  # for each group, and for each parameter
     memory: np.ndarray,
     state: np.ndarray,
     losses: np.ndarray,
@@ -99,10 +118,10 @@ def _take_steps(
         draw(net, batches, batch)
         losses[step] = loss = evaluate(net, batches, batch, np.bool_(True))
         earlier = later
-        for tensor in range(len(net.bounds) - 1):
-            lr, z = lrs[step, tensor], noise[0][step, tensor]
+        for group in range(len(bounds) - 1):
+            lr, z = lrs[step, group], noise[0][step, group]
             later, scalars = coefficients(earlier, settings, lr, loss, z)
-            start, stop = net.bounds[tensor], net.bounds[tensor + 1]
+            start, stop = bounds[group], bounds[group + 1]
             for i in range(start & -LINE, stop, LINE):  # aligned, so the ends overhang
                 old = load(theta, 0, i, 1, LINE)
                 old_state = split_rows(load(state, 0, i, STATE, LINE))
