@@ -31,6 +31,20 @@ from uci_dropout.engines.cpu.relaxation import RelaxedNetwork
 relaxed = replace(fit, network=RelaxedNetwork((1, 70, 1), 0, 0, "relu", 0.0, 0.0))
 print(new_batches(relaxed)[1].algorithm.words.shape)  # the random numbers of each step
 """
+KERNEL_TESTS = f"""
+import pytest
+files = {[str(TESTS / name) for name in ("test_engines.py", "test_randomness.py")]}
+raise SystemExit(pytest.main(["-q", *files, "-k", "fused or neighbours or sfc64 or denormal"]))
+"""
+# LLVM still compiles for this processor, and splits each wide vector over its registers.
+AS_IF_AVX512 = """
+from numba.core.registry import cpu_target
+codegen = cpu_target.target_context.codegen()
+*names, features = codegen.magic_tuple()
+codegen.magic_tuple = lambda: (*names, features + ",+avx512f")
+from uci_dropout.engines.cpu.jit import LANES
+assert LANES == 16
+"""
 
 
 def python(*words, **environment):
@@ -50,9 +64,13 @@ def test_the_kernel_is_right_on_narrower_vectors(name, features, lanes):
     script = "from uci_dropout.engines.cpu.jit import LANES; print(LANES)"
     assert python("-c", script, **target) == f"{lanes}\n"
     assert python("-c", MASKS, **target) == python("-c", MASKS)
-    files = TESTS / "test_engines.py", TESTS / "test_randomness.py"
-    chosen = "fused or neighbours or sfc64 or denormal"
-    assert " passed" in python("-m", "pytest", "-q", *files, "-k", chosen, **target)
+    assert " passed" in python("-c", KERNEL_TESTS, **target)
+
+
+@pytest.mark.skipif(LANES == 16, reason="every test runs them here")
+def test_the_kernel_is_right_with_the_tiles_of_avx512():
+    assert python("-c", AS_IF_AVX512 + MASKS) == python("-c", MASKS)
+    assert " passed" in python("-c", AS_IF_AVX512 + KERNEL_TESTS)
 
 
 @pytest.mark.oldest

@@ -19,7 +19,8 @@ from torch import distributions as td
 from uci_dropout import InputError, MCDropoutRegressor, benchmark, load_dataset
 from uci_dropout.distributions import Draws, Mixture, Quantiles
 from uci_dropout.distributions.adapters import as_blocks
-from uci_dropout.distributions.adjusted import Adjusted
+from uci_dropout.distributions.adjusted import UNBOUNDED
+from uci_dropout.own_data.adjustment import Adjustment, Allowance, Taming
 
 BOSTON = load_dataset("boston")
 TEST = BOSTON.splits[0].test
@@ -81,12 +82,11 @@ def test_the_crps_of_draws_is_the_sum_over_pairs(seed, is_weighted):
 
 @given(st.floats(-2, 2), st.floats(0.5, 3), st.floats(-3, 3))
 def test_a_stretched_and_bounded_gaussian(shift, stretch, y):
-    ours = Adjusted(
-        Mixture(np.array([[0.5]]), np.array([[1.0]])),
-        np.array([shift]),
-        np.array([stretch]),
-        (0, 2.5),
-    )
+    adjust = Adjustment(Taming(), stretch, UNBOUNDED, (0, 2.5))
+    moved = np.array([Allowance(mean=0.5 + shift, deviation=1)])
+    ours = adjust(Mixture(np.array([[0.5]]), np.array([[1.0]])), moved)
+    assert ours.mean() == pytest.approx(np.clip(0.5 + shift, 0, 2.5))
+    assert ours.std() == pytest.approx(min(stretch, 1.25))
     free = stats.norm(0.5 + shift, stretch)
     np.testing.assert_allclose(
         ours.quantiles([0.1, 0.6])[0], free.ppf([0.1, 0.6]).clip(0, 2.5), atol=1e-6

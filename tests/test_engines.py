@@ -136,6 +136,21 @@ def test_a_rows_passes_do_not_depend_on_its_neighbours():
         np.testing.assert_array_equal(next(sample(fit.x[[row]]))[:, 0], together[:, row])
 
 
+@given(first=fits(), second=fits())
+@example(first=make_fit((70, 150, 81, 1)), second=make_fit((1, 1, 1), activation="silu"))
+def test_a_fused_ensemble_gives_a_lone_row_what_it_gives_it_among_others(first, second):
+    members, views = [], []
+    for view, fit in enumerate((first, second)):
+        network = replace(fit.network, sizes=(*fit.network.sizes[:-1], 9))
+        weights = network.initial_weights(fit.seed) + np.float32(0.01)
+        members.append(MixtureMember(network, weights, 2, fit.seed, 1.0, view))
+        views.append(np.resize(fit.x, (65, network.sizes[0])))  # the last goes through alone
+    sample = FusedEngine().mixture_sampler(members, 0.1)
+    forwards, backwards = next(sample(views)), next(sample([x[::-1] for x in views]))
+    np.testing.assert_array_equal(forwards, backwards[:, ::-1])
+    np.testing.assert_array_equal(next(sample([x[7:8] for x in views])), forwards[:, 7:8])
+
+
 def test_a_stack_trains_each_network_as_if_alone():
     options = [{"lr": 1e-3, "eta": 0.1}, {"lr": 1e-2, "eta": 0.5}, {"lr": 1e-3, "eta": 1.0}]
     fits = [

@@ -1,5 +1,6 @@
 """The contract: every built-in optimizer, on every engine, against an independent definition."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,8 @@ from helpers import ByFormula, by_torch, fused_steps, make_fit, plain_training, 
 from uci_dropout.engines.contract import Optimizer, ignore
 from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.engines.torch.engine import TorchEngine
+from uci_dropout.methods.sghmc import SCALE_ADAPTED
+from uci_dropout.methods.vi import BAYES_BY_BACKPROP
 from uci_dropout.rules import RULES
 from uci_dropout.rules.schedules import Schedule
 
@@ -74,6 +77,20 @@ def test_schedule_and_layer_scales_reach_the_rule(engine_and_steps):
 
     weights, _ = plain_training(fit, steps(fit), definition)
     np.testing.assert_allclose(engine.train([fit], ignore)[0].weights, weights, atol=1e-6)
+
+
+@pytest.mark.parametrize("rule", [*RULES.values(), BAYES_BY_BACKPROP, SCALE_ADAPTED])
+def test_a_rule_says_truly_whether_it_ignores_its_noise(rule):
+    arguments = (0.5,) * rule.memory, rule.flatten({}), 0.1, 3.0
+    one, other = (rule.coefficients(*arguments, noise) for noise in (0.0, 1.0))
+    assert rule.ignores_noise == (one == other)
+
+
+def test_updating_tensors_together_changes_nothing():
+    fit = make_fit((5, 9, 7, 1), epochs=5)
+    apart = replace(fit, optimizer=Optimizer(replace(fit.optimizer.rule, ignores_noise=False)))
+    one, other = FusedEngine().train([fit, apart], ignore)
+    np.testing.assert_array_equal([one.weights, *one.state], [other.weights, *other.state])
 
 
 def test_training_in_pieces_changes_nothing(monkeypatch):

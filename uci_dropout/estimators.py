@@ -33,7 +33,6 @@ from uci_dropout.models.gaussian import GaussianModel
 from uci_dropout.own_data import model_file
 from uci_dropout.own_data.arrays import examples_from, features_from, targets_of
 from uci_dropout.own_data.fitting import Fitted, Resources, fit_table, given_bounds
-from uci_dropout.own_data.notes import novelties
 from uci_dropout.own_data.predictions import Predictions, central_levels
 from uci_dropout.own_data.screening import screen
 from uci_dropout.tables.column import numbered_columns
@@ -131,43 +130,47 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
         `sample(count, generator)`.
         """
         x = self._features(X)
-        if notes := list(dict.fromkeys(note for note, _ in novelties(self.model_.inputs, x))):
+        predictions = Predictions(self.model_, x, self.engines_, self._jobs if len(x) > 1000 else 1)
+        if len(predictions.novel_rows) and (notes := list(dict(predictions.notes()))):
             reasons = "; ".join(notes[:5] + ["..."] * (len(notes) > 5))
             message = (
                 f"Some rows are unlike the training rows, so their intervals may miss: {reasons}"
             )
             # From this line, so that Python shows it once whichever method asked.
             warnings.warn(message, DataWarning, stacklevel=1)
-        return Predictions(self.model_, x, self.engines_, self._jobs if len(x) > 1000 else 1)
+        return predictions
 
     def _features(self, X: Any) -> np.ndarray:
-        by_name = False
-        if not self._is_ready_for(X):  # scikit-learn's checks take longer than predicting a row
-            check_is_fitted(self)
-            X = X if (frame := as_frame(X)) is None else frame
-            # A loaded model finds its columns by name, as the `predict` command does.
-            by_name = frame is not None and not hasattr(self, "chosen_")
-            by_name = by_name and self.model_.inputs.columns != numbered_columns(len(self.titles_))
-            if frame is None:
-                is_numeric = all(each.kind == "number" for each in self.model_.inputs.columns)
-                dtype = FLOATS if is_numeric else None
-                X = check_array(X, dtype=dtype, ensure_all_finite=is_numeric and "allow-nan")
-            elif not len(frame):
-                raise InputError("X has no rows")
-            if not by_name:
-                validate_data(self, X, reset=False, skip_check_array=True)
-        return features_from(X, self.titles_, self.model_.inputs.columns, by_name)
+        if self._is_ready_for(X):  # scikit-learn's checks take longer than predicting a row
+            return X
+        check_is_fitted(self)
+        X = X if (frame := as_frame(X)) is None else frame
+        inputs = self.model_.inputs
+        # A loaded model finds its columns by name, as the `predict` command does.
+        by_name = frame is not None and not hasattr(self, "chosen_")
+        by_name = by_name and inputs.columns != numbered_columns(len(self.titles_))
+        if frame is None:
+            dtype, may_lack = (FLOATS, "allow-nan") if inputs.are_numbers else (None, False)
+            X = check_array(X, dtype=dtype, ensure_all_finite=may_lack)
+        elif not len(frame):
+            raise InputError("X has no rows")
+        if not by_name:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return features_from(X, self.titles_, inputs.columns, by_name)
 
     def _is_ready_for(self, X: Any) -> bool:
+        """Whether it is the features as they stand."""
         expects_array = hasattr(self, "model_") and not hasattr(self, "feature_names_in_")
-        if not (expects_array and type(X) is np.ndarray and X.dtype in FLOATS):
+        if not (expects_array and type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOATS):
             return False
-        return X.shape[1:] == (self.n_features_in_,) and 0 < len(X) < 1000 and not np.isinf(X).any()
+        inputs, (rows, columns) = self.model_.inputs, X.shape
+        agrees = inputs.are_numbers and columns == self.n_features_in_ == len(inputs.columns)
+        return agrees and 0 < rows < 1000 and not np.count_nonzero(np.isinf(X))
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predictive mean, and if asked the predictive deviation, noise included."""
         predictions = self.predict_distribution(X)
-        return tuple(predictions.together("mean", "std")) if return_std else predictions.mean()
+        return predictions.together("mean", "std") if return_std else predictions.mean()
 
     def predict_variance(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The model's part of the variance, which more data would shrink, and the noise's."""

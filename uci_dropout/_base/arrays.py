@@ -1,6 +1,6 @@
 """Arrays that may be NumPy's or torch's."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -13,9 +13,9 @@ def namespace_of(values: Array) -> Any:
     return np if isinstance(values, np.ndarray) else array_namespace(values)
 
 
-def on_host(values: Array) -> np.ndarray:
-    """As NumPy float64."""
-    return np.asarray(values.cpu() if hasattr(values, "cpu") else values, float)
+def on_host(values: Array, dtype: type = float, order: Literal["C"] | None = None) -> np.ndarray:
+    """As NumPy's."""
+    return np.asarray(values.cpu() if hasattr(values, "cpu") else values, dtype, order)
 
 
 def some_rows(count: int, most: int) -> np.ndarray | slice:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -14,33 +13,37 @@ UNBOUNDED = (-math.inf, math.inf)
 TAIL = 1e-4  # of probability, beyond which CRPS ignores a bound
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Adjusted(Distribution):
-    """A draw is `mean + shift + stretch * (draw of base - mean)`, clipped to the bounds.
+    """A draw is `centre + shift + stretch * (draw of base - centre)`, clipped to the bounds.
 
     What lies beyond a bound lands on it, so an interval can hold a target that is exactly there.
     The mean is clipped in the same way, since the networks were trained to predict it as it is.
     """
 
     base: Distribution
+    centre: np.ndarray  # its mean
+    spread: np.ndarray  # and its deviation
     shift: np.ndarray
     stretch: np.ndarray
+    means: np.ndarray  # after the adjustment, and within the bounds
+    deviations: np.ndarray  # likewise
     bounds: Bounds = UNBOUNDED
 
     def __len__(self) -> int:
-        return len(self.base)
+        return len(self.centre)
 
     def mean(self) -> np.ndarray:
-        return (self.centre + self.shift).clip(*self.bounds)
+        return self.means
 
     def std(self) -> np.ndarray:
-        return np.minimum(self.stretch * self.base.std(), self._widest)
+        return self.deviations
 
     def model_std(self) -> np.ndarray:
-        return self._scale * self.base.model_std()
+        return self.deviations / self.spread * self.base.model_std()
 
     def noise_std(self) -> np.ndarray:
-        return self._scale * self.base.noise_std()
+        return self.deviations / self.spread * self.base.noise_std()
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         inside = self.base.log_density(self._backward(y)) - np.log(self.stretch)
@@ -72,20 +75,6 @@ class Adjusted(Distribution):
                 squares = [(self.base.cdf(edge + half * (1 + node)) - side) ** 2 for node in nodes]
                 total -= np.abs(half) * (weights @ squares)
         return self.stretch * total + np.abs(y - inside)
-
-    @cached_property
-    def centre(self) -> np.ndarray:
-        """The mean of `base`."""
-        return self.base.mean()
-
-    @property
-    def _widest(self) -> float:
-        """No deviation can be over half the distance between the bounds."""
-        return (self.bounds[1] - self.bounds[0]) / 2
-
-    @cached_property
-    def _scale(self) -> np.ndarray:
-        return np.minimum(self.stretch, self._widest / self.base.std())
 
     def _forward(self, values: np.ndarray) -> np.ndarray:
         centre = self.centre[:, None]

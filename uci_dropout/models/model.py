@@ -114,13 +114,14 @@ def _pass_sampler(model: Model, engine: Engine) -> tuple[list[Lens], _PartsSampl
         noises = noises * np.tile(model.pass_noises, len(members))
     elif not np.ptp(noises):  # one scale is far cheaper to score
         noises = noises[:1]
+    scales = noises[None].astype(np.float32)
 
     def sample(seen: Sequence[np.ndarray]) -> Iterator[Sequence[Array]]:
         streams = [sampler(seen[place]) for sampler, place in zip(samplers, places, strict=True)]
         for blocks in zip(*streams, strict=True):
             xp = namespace_of(blocks[0])
             means = (xp.concat(blocks, axis=2) if len(blocks) > 1 else blocks[0])[0]
-            yield means, xp.asarray(noises[None], dtype=xp.float32, device=means.device), None
+            yield means, xp.asarray(scales, device=means.device), None
 
     return views, sample
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from uci_dropout.engines.cpu.elementary import log
 from uci_dropout.engines.cpu.inlining import inline
-from uci_dropout.engines.cpu.jit import LANES, compiling, kernel
+from uci_dropout.engines.cpu.jit import LANES, Fields, compiling, kernel
+from uci_dropout.engines.cpu.layers import add_products
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import load, store
+from uci_dropout.engines.cpu.tiling import tiled
 
 ROWS = 64  # that go through together, along the vectors
 
@@ -54,15 +56,17 @@ def fill(recipe: Recipe, x: np.ndarray, inputs: np.ndarray) -> None:
     if x.shape[1] != len(recipe.centre):
         raise ValueError("a view's sizes disagree")
     # Each has a last row to add up in.
-    z = np.zeros((x.shape[1] + 1, ROWS))
-    basis = np.zeros((recipe.projection.shape[1] + 1, ROWS), np.float32)
-    _fill(recipe, np.array(x, float, order="C"), z, basis, inputs)
+    width = ROWS if len(x) > LANES else LANES
+    z = np.zeros((x.shape[1] + 1, width))
+    basis = np.zeros((recipe.projection.shape[1] + 1, width), np.float32)
+    _fill(tuple(recipe), np.array(x, float, order="C"), z, basis, inputs)
 
 
 @kernel
 def _fill(
-    recipe: Recipe, x: np.ndarray, z: np.ndarray, basis: np.ndarray, inputs: np.ndarray
+    fields: Fields, x: np.ndarray, z: np.ndarray, basis: np.ndarray, inputs: np.ndarray
 ) -> None:
+    recipe = Recipe(*fields)
     linear = len(recipe.whitening) + recipe.whitening.shape[1]
     for first in range(0, len(x), ROWS):
         rows = min(ROWS, len(x) - first)
@@ -127,11 +131,14 @@ def _select(recipe: Recipe, basis: np.ndarray, rows: int, inputs: np.ndarray) ->
         part, scale = basis[recipe.kept[i]], recipe.scales[i]
         for row in range(rows):
             inputs[row, i] = scale * part[row]
-    last = len(basis) - 1
     for i in range(len(recipe.projection)):
-        total = load(basis, 0, 0, 1, ROWS) * recipe.projection[i, 0] + recipe.offsets[i]
-        for k in range(1, last):
-            total += load(basis, k, 0, 1, ROWS) * recipe.projection[i, k]
-        store(basis, last, 0, total)
+        _project(1, basis.shape[1], (recipe.projection[i], recipe.offsets[i], basis))
         for row in range(rows):
-            inputs[row, len(recipe.kept) + i] = basis[last, row]
+            inputs[row, len(recipe.kept) + i] = basis[-1, row]
+
+
+@tiled({ROWS: [1], LANES: [1]})
+def _project(zero: Any, _: int, row: int, args: Any) -> None:
+    weights, offset, basis = args
+    total = load(basis, 0, row, 1, zero.columns) * weights[0] + offset
+    store(basis, len(weights), row, add_products(total, weights, 0, basis, row, 1, len(weights)))

@@ -77,15 +77,23 @@ class Inputs:
         is_familiar = (x >= low) & (x <= high)
         if self._categories:
             is_familiar[:, self._starts] &= ~self._unseen(x)
-        if is_familiar.all():
+        if np.count_nonzero(is_familiar) == x.size:
             return NO_ROWS
-        return np.unique(np.flatnonzero(~is_familiar) // x.shape[1])
+        return np.flatnonzero(~is_familiar.all(1))
+
+    def blank_row(self) -> np.ndarray:
+        """What `apply` gives for a row of zeros, to try networks on."""
+        return self.apply(np.zeros((1, len(self.column_of))))
 
     @property
     def dates(self) -> tuple[int, ...]:
         """Their places in what `apply` gives."""
         kinds = [self.columns[i].kind for i in self.column_of[self.used]]
         return tuple(place for place, kind in enumerate(kinds) if kind == "date")
+
+    @cached_property
+    def are_numbers(self) -> bool:
+        return all(column.kind == "number" for column in self.columns)
 
     @cached_property
     def column_of(self) -> np.ndarray:

@@ -146,7 +146,7 @@ def _decode(value: Any, arrays: dict[str, np.ndarray], built: dict[str, Any]) ->
 
 def _check(model: TableModel) -> None:
     """The kernels trust their sizes, so a file's must agree with each other."""
-    row = model.inputs.apply(np.zeros((1, sum(column.width for column in model.inputs.columns))))
+    row = model.inputs.blank_row()
     if isinstance(model.networks, GaussianModel):
         model.networks.check_sizes(row)
         return

@@ -10,7 +10,7 @@ from uci_dropout.engines.cpu.workspace import (
     Net,
     layer_inputs,
     new_net,
-    new_table,
+    padded_table,
     run_layers,
     take_rows,
 )
@@ -23,8 +23,7 @@ def forward(network: Network, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
     net = new_net(plain, weights[0], x.shape[1], CHUNK)
     net.masks.fill(np.iinfo(np.uint64).max)
     outputs = np.empty((len(weights), network.sizes[-1], len(x)), np.float32)
-    table = new_table(x, rows=padded(len(x)))
-    _forward(net, weights, table, outputs)
+    _forward(net, weights, padded_table(x), outputs)
     return np.ascontiguousarray(outputs.transpose(1, 2, 0))
 
 

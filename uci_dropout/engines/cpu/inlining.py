@@ -18,11 +18,19 @@ from numba.extending import lower_builtin
 
 from uci_dropout.portable import Function
 
+_SUMMING: set[Function] = set()
+
 
 def inline(function: Function) -> Function:
     """Let kernels call `function`, as part of their own code."""
     _register(function, lambda arguments: function)
     return function
+
+
+def summing(function: Function) -> Function:
+    """`inline` for a function whose sums may be taken in any order, and so in vectors."""
+    _SUMMING.add(function)
+    return inline(function)
 
 
 def by_class(functions: Mapping[type, Function]) -> Function:
@@ -61,6 +69,7 @@ def _lowered(function: Function, arguments: tuple[Any, ...]) -> Any:
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.forceinline = True
     flags.nrt, flags.error_model = False, "numpy"
+    flags.fastmath = {"reassoc"} if function in _SUMMING else False
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Unoptimised(target.codegen(), function.__qualname__)
     return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)

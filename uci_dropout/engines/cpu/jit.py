@@ -25,6 +25,9 @@ LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 HAS_MASK_REGISTERS = LANES == 16
 REGISTERS = 32 if LANES == 16 or "+neon" in _FEATURES else 16
 
+# A named tuple's, as a plain tuple. numba takes 3 µs longer to dispatch on the named one.
+Fields = tuple[Any, ...]
+
 # Kernels never allocate, so they can do without reference counts and their atomic updates.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _VERSION = digests.of_bytes(

@@ -43,7 +43,7 @@ def mask_stride(rows: int) -> int:
 
 
 @inline
-def _accumulate(
+def add_products(
     total: Any, weights: np.ndarray, unit: int, values: np.ndarray, row: int, first: int, stop: int
 ) -> Any:
     for k in range(first, stop):
@@ -59,7 +59,7 @@ def _biases(zero: Any, weights: np.ndarray, unit: int) -> Any:
 @inline
 def weighted_sums(zero: Any, weights: np.ndarray, unit: int, inputs: np.ndarray, row: int) -> Any:
     biases = _biases(zero, weights, unit)
-    return _accumulate(biases, weights, unit, inputs, row, np.intp(0), weights.shape[1] - 1)
+    return add_products(biases, weights, unit, inputs, row, np.intp(0), weights.shape[1] - 1)
 
 
 @inline
@@ -85,7 +85,7 @@ def forward(zero: Any, unit: int, row: int, args: Any) -> None:
         total = _biases(zero, weights, unit)
     else:
         total = load(outputs, unit, row, zero.rows, zero.columns)
-    total = _accumulate(total, weights, unit, inputs, row, first, stop)
+    total = add_products(total, weights, unit, inputs, row, first, stop)
     if is_relu:
         total = _drop(max(total, 0.0), unit, row, keep, scale)
     store(outputs, unit, row, total)
@@ -114,7 +114,7 @@ def backward(zero: Any, unit: int, row: int, args: Any) -> None:
     """Overwrite a layer's inputs with the loss's slope at the sums that made them."""
     weights, slopes, is_relu, scale, derivatives, inputs = args
     total = load(weights, unit, 0, zero.rows, 1) * load(slopes, 0, row, 1, zero.columns)
-    total = _accumulate(total, weights, unit, slopes, row, 1, weights.shape[1])
+    total = add_products(total, weights, unit, slopes, row, 1, weights.shape[1])
     if is_relu:
         total = where(load(inputs, unit, row, zero.rows, zero.columns) > 0, total * scale, 0.0)
     else:
@@ -150,7 +150,7 @@ def add_wide_gradient(zero: Any, source: int, unit: int, args: Any) -> None:
     leave what lies there as it is.
     """
     inputs, by_row, rows, gradient, skipped = args
-    total = _accumulate(zero, inputs, source, by_row, unit, 0, rows)
+    total = add_products(zero, inputs, source, by_row, unit, 0, rows)
     unit += skipped
     total = where(first_lanes(gradient.shape[1] - unit, zero.columns), total, 0.0)
     store(gradient, source, unit, load(gradient, source, unit, zero.rows, zero.columns) + total)

@@ -13,12 +13,13 @@ import numpy as np
 
 from uci_dropout.engines.contract import MixtureMember
 from uci_dropout.engines.cpu.elementary import sigmoid
-from uci_dropout.engines.cpu.inlining import inline, view
-from uci_dropout.engines.cpu.jit import LANES, kernel
+from uci_dropout.engines.cpu.inlining import inline
+from uci_dropout.engines.cpu.jit import LANES, Fields, kernel
 from uci_dropout.engines.cpu.layers import (
     NARROW,
     PRODUCTS,
     WIDE,
+    add_products,
     padded,
     transpose,
     weighted_sums,
@@ -28,7 +29,7 @@ from uci_dropout.engines.cpu.sampling import draw_keep
 from uci_dropout.engines.cpu.tile_type import where
 from uci_dropout.engines.cpu.tiles import as_matrix, load, store, zeros
 from uci_dropout.engines.cpu.tiling import tiled
-from uci_dropout.engines.cpu.workspace import RELU, SILU, aligned, in_fours, new_table
+from uci_dropout.engines.cpu.workspace import RELU, SILU, aligned
 from uci_dropout.engines.network import ACTIVATIONS
 
 ROWS = 64  # that go through together
@@ -60,22 +61,21 @@ class FusedMixtures(threading.local):
 
     def __init__(self, members: Sequence[MixtureMember], floor: float) -> None:
         self._count = sum(each.passes * each.network.sizes[-1] // 3 for each in members)
-        self._plan = _plan(members, floor, self._count)
+        self._plan = tuple(_plan(members, floor, self._count))
 
     def __call__(self, views: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
         for first in range(0, len(views[0]), BLOCK_ROWS):
-            blocks = [each[first : first + BLOCK_ROWS] for each in views]
-            rows = padded(len(blocks[0]))
-            parts = np.empty((3, rows, padded(self._count)), np.float32)
-            _mix_block(self._plan, new_table(*blocks, rows=rows), parts)
-            yield parts[:, : len(blocks[0]), : self._count]
+            table = np.concatenate([each[first : first + BLOCK_ROWS] for each in views], axis=1)
+            parts = np.empty((3, padded(len(table)), padded(self._count)), np.float32)
+            _mix_block(self._plan, table, parts)
+            yield parts[:, : len(table), : self._count]
 
 
 def _plan(members: Sequence[MixtureMember], floor: float, components: int) -> Plan:
     widths = {each.view: each.network.sizes[0] for each in members}
     starts = [0, *accumulate(widths[each] for each in sorted(widths))]
-    widest = max(max(each.network.sizes[1:]) for each in members)
-    rooms = [in_fours(starts[-1]) + i * widest for i in range(4)]
+    widest = padded(max(max(each.network.sizes[1:]) for each in members))
+    rooms = [starts[-1] + i * widest for i in range(4)]
     layers, matrices, size = [], [], 0
     for member in members:
         last = len(member.network.sizes) - 2
@@ -89,7 +89,7 @@ def _plan(members: Sequence[MixtureMember], floor: float, components: int) -> Pl
             size += matrix.size
     passes = np.array([each.passes for each in members])
     return Plan(
-        theta=np.concatenate(matrices, dtype=np.float32),
+        theta=np.concatenate([*matrices, np.zeros(NARROW)], dtype=np.float32),  # tiles overhang
         layers=np.array(layers),
         noises=np.repeat([each.noise for each in members], passes).astype(np.float32),
         shares=np.repeat(1 / passes / len(members), passes).astype(np.float32),
@@ -114,29 +114,43 @@ def _masked_layers(member: MixtureMember) -> Iterator[tuple[int, np.ndarray]]:
                 yield depth, matrix
 
 
-@view
-def _values(plan: Plan, first: int, count: int) -> np.ndarray:
-    return as_matrix(plan.values, first * ROWS, count, ROWS)
-
-
 @kernel
-def _mix_block(plan: Plan, table: np.ndarray, parts: np.ndarray) -> None:
-    columns = table.shape[1]
+def _mix_block(fields: Fields, table: np.ndarray, parts: np.ndarray) -> None:
+    plan = Plan(*fields)
     for first in range(0, len(table), ROWS):
         rows, turn = min(ROWS, len(table) - first), 0
-        transpose(columns, rows, (table[first:], None, _values(plan, 0, columns)))
+        stride = ROWS if rows > 1 else 1
+        values = as_matrix(plan.values, 0, len(plan.values), stride)
+        for column in range(table.shape[1]):
+            for row in range(rows):
+                values[column, row] = table[first + row, column]
         for i in range(len(plan.layers)):
-            first_weight, fan_in, units, source, target, activation = _layer(plan.layers, i)
-            weights = as_matrix(plan.theta, first_weight, fan_in + 1, units).T
-            inputs, outputs = _values(plan, source, fan_in), _values(plan, target, units)
-            _multiply(units, rows, (weights, inputs, activation == RELU, outputs))
-            if activation == LINEAR:
+            layer = _layer(plan.layers, i)
+            matrix = as_matrix(plan.theta, layer.first_weight, layer.fan_in + 1, layer.units)
+            inputs = as_matrix(values, layer.source * stride, layer.fan_in, stride)
+            outputs = as_matrix(values, layer.target * stride, layer.units, stride)
+            _run_layer(matrix, inputs, layer.activation, outputs, rows)
+            if layer.activation == LINEAR:
                 _add_components(plan, outputs, rows, turn)
                 turn += 1
-            elif activation != RELU:
-                _activate(units, rows, (activation == SILU, outputs))
         for part in range(3):
-            transpose(rows, parts.shape[2], (plan.components[part], None, parts[part, first:]))
+            args = plan.components[part], None, parts[part, first:]
+            transpose(padded(rows), parts.shape[2], args)
+
+
+@inline
+def _run_layer(
+    matrix: np.ndarray, inputs: np.ndarray, activation: int, outputs: np.ndarray, rows: int
+) -> None:
+    """Rows lie along the vectors, but a lone row's units do. The sums are the same to the bit."""
+    if rows > 1:
+        height, width, laid_out = len(outputs), padded(rows), outputs
+        _multiply(height, width, (matrix.T, inputs, activation == RELU, laid_out))
+    else:
+        height, width, laid_out = 1, padded(len(outputs)), as_matrix(outputs, 0, 1, len(outputs))
+        _multiply_row(height, width, (matrix, inputs.T, activation == RELU, laid_out))
+    if activation not in (RELU, LINEAR):
+        _activate(height, width, (activation == SILU, laid_out))
 
 
 @inline
@@ -149,6 +163,14 @@ def _multiply(zero: Any, unit: int, row: int, args: Any) -> None:
     weights, inputs, is_relu, outputs = args
     total = weighted_sums(zero, weights, unit, inputs, row)
     store(outputs, unit, row, max(total, 0.0) if is_relu else total)
+
+
+@tiled({8 * LANES: [1], 4 * LANES: [1], 2 * LANES: [1], NARROW: [1]})
+def _multiply_row(zero: Any, row: int, unit: int, args: Any) -> None:
+    matrix, inputs, is_relu, outputs = args
+    biases = load(matrix, len(matrix) - 1, unit, 1, zero.columns)
+    total = add_products(biases, inputs, row, matrix, unit, 0, len(matrix) - 1)
+    store(outputs, row, unit, max(total, 0.0) if is_relu else total)
 
 
 @tiled({WIDE: [2, 1], NARROW: [4, 1]})

@@ -13,7 +13,7 @@ import numpy as np
 
 from uci_dropout._base.seeds import Seed, Stream
 from uci_dropout.engines.cpu.inlining import inline
-from uci_dropout.engines.cpu.jit import kernel
+from uci_dropout.engines.cpu.jit import Fields, kernel
 from uci_dropout.engines.cpu.layers import NARROW, forward, padded, transpose
 from uci_dropout.engines.cpu.randomness import (
     BLOCK_BYTES,
@@ -32,7 +32,7 @@ from uci_dropout.engines.cpu.workspace import (
     layer_masks,
     multiply_layer,
     new_net,
-    new_table,
+    padded_table,
     take_rows,
 )
 from uci_dropout.engines.network import Network
@@ -72,7 +72,7 @@ class FusedSampler(threading.local):
             block = x[first : first + self._block_rows]
             rows = padded(len(block))
             samples = np.empty((outputs, rows, padded(passes)), np.float32)
-            _sample_block(self._net, self._plan, new_table(block, rows=rows), samples)
+            _sample_block(tuple(self._net), tuple(self._plan), padded_table(block), samples)
             at_once = max(1, MOST_SAMPLES // passes)  # scoring makes several copies
             for row in range(0, len(block), at_once):
                 yield samples[:, row : min(row + at_once, len(block)), :passes]
@@ -124,7 +124,8 @@ def _mask_heads(head: np.ndarray, keep: np.ndarray, order: np.ndarray, heads: np
 
 
 @kernel
-def _sample_block(net: Net, plan: Passes, table: np.ndarray, samples: np.ndarray) -> None:
+def _sample_block(of_net: Fields, of_plan: Fields, table: np.ndarray, samples: np.ndarray) -> None:
+    net, plan = Net(*of_net), Passes(*of_plan)
     passes = len(plan.inner_keep)
     for first_row in range(0, len(table), ROWS):
         rows = min(ROWS, len(table) - first_row)

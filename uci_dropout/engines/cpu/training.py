@@ -64,7 +64,8 @@ def _groups(fit: FitSpec) -> tuple[np.ndarray, np.ndarray]:
 
 def _normals(seed: Seed, stream: Stream, dtype: type, are_read: bool) -> Callable[..., np.ndarray]:
     """Drawing them takes a tenth of a small network's step."""
-    return partial(generator(seed, stream).standard_normal if are_read else np.zeros, dtype=dtype)
+    draw: Any = generator(seed, stream).standard_normal if are_read else np.zeros
+    return partial(draw, dtype=dtype)
 
 
 @inline

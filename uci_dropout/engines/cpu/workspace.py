@@ -1,7 +1,6 @@
 """The memory that one network's kernels work in, and the pass through its layers."""
 
 import math
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -55,12 +54,19 @@ def in_fours(columns: int) -> int:
     return math.ceil(columns / 4) * 4
 
 
-def new_table(*blocks: np.ndarray, rows: int = 0) -> np.ndarray:
-    """The blocks side by side, padded to at least `rows` rows and to columns in fours."""
-    stops = list(accumulate(block.shape[1] for block in blocks))
-    table = aligned(max(rows, len(blocks[0])), in_fours(stops[-1]))
-    for block, stop in zip(blocks, stops, strict=True):
-        table[: len(block), stop - block.shape[1] : stop] = block
+def new_table(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Side by side, with columns in fours. It is aligned, since its rows are read at random."""
+    features, columns = x.shape[1], x.shape[1] + y.shape[1]
+    table = aligned(len(x), in_fours(columns))
+    table[:, :features], table[:, features:columns] = x, y
+    return table
+
+
+def padded_table(x: np.ndarray) -> np.ndarray:
+    """With rows and columns of zeros, to fill whole tiles."""
+    rows, columns = x.shape
+    table = np.zeros((padded(rows), in_fours(columns)), np.float32)
+    table[:rows, :columns] = x
     return table
 
 
