@@ -2,7 +2,9 @@
 
 from functools import partial
 
-from uci_dropout.models.additive import AdditiveModel
+import numpy as np
+
+from uci_dropout.models.additive import AdditiveModel, GuidedView
 from uci_dropout.models.view import View
 from uci_dropout.search.rows import Standardised, Subset
 
@@ -17,9 +19,14 @@ def seen_as(view: str, rows: Subset) -> Standardised:
     """
     whole = rows.whole
     if view in GUIDED:
-        model = rows.once(AdditiveModel, partial(AdditiveModel.of, rows.x, rows.y, whole.dates))
-        inputs, x = rows.once(view, partial(model.view, rows.x, GUIDED[view]))
+        inputs, x = rows.once(view, partial(_guided, rows, GUIDED[view]))
         return Standardised(x, rows.pooled_y, inputs, whole.y_scaling)
     is_whitened = view == "whitened"
     make = partial(View.of, whole.x, whole.dates if is_whitened else (), is_whitened)
     return rows.seen_through(whole.once(view, make))
+
+
+def _guided(rows: Subset, with_ramps: bool) -> tuple[GuidedView, np.ndarray]:
+    x = rows.whole.x[rows.index]  # `rows.x` would keep this copy of the table for the whole search
+    model = rows.once(AdditiveModel, partial(AdditiveModel.of, x, rows.y, rows.whole.dates))
+    return model.view(x, with_ramps)
