@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from uci_dropout.distributions.adjusted import UNBOUNDED
 from uci_dropout.distributions.mixture import Mixture
-from uci_dropout.own_data.adjustment import FAMILIAR, Adjustment, Allowance, Taming, stacked
+from uci_dropout.own_data.adjustment import NO_ALLOWANCES, Adjustment, Allowance, Taming, stacked
 
 ROWS, UNITS = 5, (100.0, 3.0)
 UNTAMED = Taming()
@@ -20,7 +20,7 @@ def components(seed, count):
     return np.array([*parts, random.dirichlet(np.ones(count), ROWS)], np.float32)
 
 
-def adjusted(parts, allowances=FAMILIAR, taming=UNTAMED, plateaus=UNBOUNDED, bounds=UNBOUNDED):
+def adjusted(parts, allowances=NO_ALLOWANCES, taming=UNTAMED, plateaus=UNBOUNDED, bounds=UNBOUNDED):
     return Adjustment(taming, 1.5, plateaus, bounds)(Mixture(*parts, *UNITS), allowances)
 
 
@@ -71,3 +71,8 @@ def test_a_mean_that_is_not_finite_shows_in_the_stretch(wild, plateaus):
     parts[0, 3, 1] = wild
     found = adjusted(parts, plateaus=plateaus, bounds=(0, 200))
     assert np.flatnonzero(~np.isfinite(found.stretch)).tolist() == [3]
+
+
+def test_a_mean_keeps_no_other_array_alive():
+    found = adjusted(components(0, 4))
+    assert found.mean().base is found.std().base is None

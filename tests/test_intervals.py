@@ -186,6 +186,14 @@ def test_fit_holds_out_whole_groups_and_validates_forward_and_predict_marks_rows
     assert "Marked 3 rows of 4" in ran.err
 
 
+def test_a_distribution_reads_a_reused_buffer_as_it_now_stands():
+    model, buffer = MCDropoutRegressor(epochs=3).fit(X, Y), X[:2].copy()
+    distribution = model.predict_distribution(buffer)
+    buffer[:, 0] = 50, np.nan
+    with pytest.warns(DataWarning):
+        np.testing.assert_array_equal(distribution.std(), model.predict(buffer, return_std=True)[1])
+
+
 def test_the_estimators_warn_once():
     model = MCDropoutRegressor(epochs=3).fit(X, Y)
     with warnings.catch_warnings(record=True, action="default") as said:

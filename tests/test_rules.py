@@ -13,7 +13,8 @@ from uci_dropout.engines.cpu.engine import FusedEngine
 from uci_dropout.engines.torch.engine import TorchEngine
 from uci_dropout.methods.sghmc import SCALE_ADAPTED
 from uci_dropout.methods.vi import BAYES_BY_BACKPROP
-from uci_dropout.rules import RULES
+from uci_dropout.portable import absolute, maximum
+from uci_dropout.rules import RULES, Rule
 from uci_dropout.rules.schedules import Schedule
 
 TORCH = {
@@ -80,16 +81,25 @@ def test_schedule_and_layer_scales_reach_the_rule(engine_and_steps):
 
 
 @pytest.mark.parametrize("rule", [*RULES.values(), BAYES_BY_BACKPROP, SCALE_ADAPTED])
-def test_a_rule_says_truly_whether_it_ignores_its_noise(rule):
-    arguments = (0.5,) * rule.memory, rule.flatten({}), 0.1, 3.0
-    one, other = (rule.coefficients(*arguments, noise) for noise in (0.0, 1.0))
-    assert rule.ignores_noise == (one == other)
+def test_only_adams_reads_its_noise(rule):
+    assert rule.reads_noise({}) == (rule is RULES["adams"])
 
 
-def test_updating_tensors_together_changes_nothing():
+@pytest.mark.parametrize(
+    "use", [lambda z: z, lambda z: 0 * z, lambda z: z > 0, absolute, partial(maximum, 1.0)]
+)
+def test_any_use_of_the_noise_is_seen(use):
+    def coefficients(memory, options, lr, loss, noise):
+        return memory, (lr, use(noise))
+
+    assert replace(RULES["sgd"], coefficients=coefficients).reads_noise({})
+
+
+def test_updating_tensors_together_changes_nothing(monkeypatch):
     fit = make_fit((5, 9, 7, 1), epochs=5)
-    apart = replace(fit, optimizer=Optimizer(replace(fit.optimizer.rule, ignores_noise=False)))
-    one, other = FusedEngine().train([fit, apart], ignore)
+    (one,) = FusedEngine().train([fit], ignore)
+    monkeypatch.setattr(Rule, "reads_noise", lambda *_: True)
+    (other,) = FusedEngine().train([fit], ignore)
     np.testing.assert_array_equal([one.weights, *one.state], [other.weights, *other.state])
 
 

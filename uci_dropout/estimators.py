@@ -33,6 +33,7 @@ from uci_dropout.models.gaussian import GaussianModel
 from uci_dropout.own_data import model_file
 from uci_dropout.own_data.arrays import examples_from, features_from, targets_of
 from uci_dropout.own_data.fitting import Fitted, Resources, fit_table, given_bounds
+from uci_dropout.own_data.notes import novelties
 from uci_dropout.own_data.predictions import Predictions, central_levels
 from uci_dropout.own_data.screening import screen
 from uci_dropout.tables.column import numbered_columns
@@ -130,15 +131,14 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
         `sample(count, generator)`.
         """
         x = self._features(X)
-        predictions = Predictions(self.model_, x, self.engines_, self._jobs if len(x) > 1000 else 1)
-        if len(predictions.novel_rows) and (notes := list(dict(predictions.notes()))):
+        if notes := list(dict.fromkeys(note for note, _ in novelties(self.model_.inputs, x))):
             reasons = "; ".join(notes[:5] + ["..."] * (len(notes) > 5))
             message = (
                 f"Some rows are unlike the training rows, so their intervals may miss: {reasons}"
             )
             # From this line, so that Python shows it once whichever method asked.
             warnings.warn(message, DataWarning, stacklevel=1)
-        return predictions
+        return Predictions(self.model_, x, self.engines_, self._jobs if len(x) > 1000 else 1)
 
     def _features(self, X: Any) -> np.ndarray:
         if self._is_ready_for(X):  # scikit-learn's checks take longer than predicting a row

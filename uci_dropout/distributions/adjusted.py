@@ -26,24 +26,24 @@ class Adjusted(Distribution):
     spread: np.ndarray  # and its deviation
     shift: np.ndarray
     stretch: np.ndarray
-    means: np.ndarray  # after the adjustment, and within the bounds
-    deviations: np.ndarray  # likewise
+    final_mean: np.ndarray  # after the adjustment, and within the bounds
+    final_std: np.ndarray  # likewise
     bounds: Bounds = UNBOUNDED
 
     def __len__(self) -> int:
         return len(self.centre)
 
     def mean(self) -> np.ndarray:
-        return self.means
+        return self.final_mean.copy()  # a view would keep its neighbours in memory
 
     def std(self) -> np.ndarray:
-        return self.deviations
+        return self.final_std.copy()
 
     def model_std(self) -> np.ndarray:
-        return self.deviations / self.spread * self.base.model_std()
+        return self.final_std / self.spread * self.base.model_std()
 
     def noise_std(self) -> np.ndarray:
-        return self.deviations / self.spread * self.base.noise_std()
+        return self.final_std / self.spread * self.base.noise_std()
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         inside = self.base.log_density(self._backward(y)) - np.log(self.stretch)

@@ -48,16 +48,6 @@ class Mixture(Distribution):
         """Without what is cached."""
         return Mixture, (self.means, self.scales, self.weights, self.offset, self.unit)
 
-    def take(self, rows: np.ndarray) -> "Mixture":
-        """The distributions of the rows at these positions."""
-
-        def taken(part: Array | None) -> Array | None:
-            return part if part is None or len(part) < len(self) else part[rows]
-
-        return Mixture(
-            self.means[rows], taken(self.scales), taken(self.weights), self.offset, self.unit
-        )
-
     def components(self, dtype: Any = None) -> Components:
         """With a scale and a weight for each, before `offset` and `unit` are applied."""
         weights = 1 / self.means.shape[1] if self.weights is None else self.weights

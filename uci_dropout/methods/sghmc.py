@@ -69,7 +69,6 @@ SCALE_ADAPTED = Rule(
     memory=2,
     state=4,
     is_noisy=True,
-    ignores_noise=True,
 )
 
 

@@ -63,7 +63,6 @@ BAYES_BY_BACKPROP = Rule(
     memory=2,
     state=7,
     is_noisy=True,
-    ignores_noise=True,
 )
 
 

@@ -35,7 +35,8 @@ class Allowance(NamedTuple):
     deviation: Any = math.nan  # likewise
 
 
-FAMILIAR = np.array([Allowance()])  # one row stands for all
+FAMILIAR = Allowance()
+NO_ALLOWANCES = np.empty((0, len(FAMILIAR)))  # for rows that are all familiar
 _TAMING_FIELDS, _ALLOWANCE_FIELDS = len(Taming._fields), len(Allowance._fields)
 
 
@@ -56,14 +57,12 @@ class Adjustment:
         )
 
     def __call__(self, block: Mixture, allowances: np.ndarray) -> Adjusted:
-        """It may overwrite the components of `block`."""
-        means, scales = (
-            on_host(block.means, np.float32, "C"),
-            on_host(block.scales, np.float32, "C"),
-        )
-        weights = None
+        """A block with weights is an ensemble's. It is tamed, perhaps in place."""
+        means = on_host(block.means, np.float32, "C")
+        scales, weights = on_host(block.scales, np.float32, "C"), None
         if block.weights is not None:
             weights = on_host(block.weights, np.float32, "C")
+            assert means.shape == scales.shape == weights.shape
             block = Mixture(means, scales, weights, block.offset, block.unit)
         found = np.empty((6, len(means)))
         units = block.offset, block.unit
@@ -87,14 +86,15 @@ def _adjust(
     (offset, unit), plateaus, bounds = units, limits[0], limits[1]
     noise = math.nan
     for row in range(len(means)):
-        given = allowances[min(row, len(allowances) - 1)]
-        allowance = Allowance(*to_fixed_tuple(given, _ALLOWANCE_FIELDS))
+        allowance = FAMILIAR
+        if row < len(allowances):
+            allowance = Allowance(*to_fixed_tuple(allowances[row], _ALLOWANCE_FIELDS))
         if weights is not None:
             own = Taming(*to_fixed_tuple(taming, _TAMING_FIELDS))
             if not allowance.is_far:
                 _clip_all(means[row], own.lowest_mean, own.highest_mean)
             _clip_all(scales[row], own.narrowest, own.widest)
-        if row < len(scales):  # or else all rows share them
+        if row < len(scales):  # or else all rows share the first row's
             _, noise = _averages(scales[row], 0.0, weights, row)
         centre, _ = _averages(means[row], 0.0, weights, row)
         _, disagreement = _averages(means[row], centre, weights, row)
@@ -107,7 +107,8 @@ def _adjust(
         # a plateau, the networks may yet be right, so the row widens as far as it moves.
         excess = centre + shift - _clip(centre + shift, plateaus[0], plateaus[1])
         shift -= excess
-        stretch = math.sqrt(stretch**2 + (allowance.trend**2 + excess**2) / spread**2)
+        # If the mean is not finite, this is NaN or infinite too.
+        stretch = math.sqrt(stretch**2 + (allowance.trend / spread) ** 2 + (excess / spread) ** 2)
 
         mean = _clip(centre + shift, bounds[0], bounds[1])
         deviation = min(stretch * spread, (bounds[1] - bounds[0]) / 2)  # the most that they allow

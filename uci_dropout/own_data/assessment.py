@@ -31,7 +31,7 @@ def held_out_scores(
     rest, held = examples.take(fold.fitted.index), examples.take(fold.held.index)
     model, _, engines = fit(rest)
     predictions = {
-        name: model.predict(held.x, model.inputs.novel_rows(held.x), engines[0]),
+        name: model.predict(held.x, engines[0]),
         "linear": _linear(model.inputs.apply(rest.x), rest.y, model.inputs.apply(held.x)),
     }
     scores, random = {}, generator((seed,), Stream.HOLDOUT)

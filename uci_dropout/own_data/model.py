@@ -13,7 +13,14 @@ from uci_dropout.engines.contract import Engine
 from uci_dropout.engines.cpu.jit import compiling
 from uci_dropout.models.gaussian import GaussianModel
 from uci_dropout.models.model import Model, Sampling
-from uci_dropout.own_data.adjustment import FAMILIAR, Adjustment, Allowance, Taming, stacked
+from uci_dropout.own_data.adjustment import (
+    FAMILIAR,
+    NO_ALLOWANCES,
+    Adjustment,
+    Allowance,
+    Taming,
+    stacked,
+)
 from uci_dropout.own_data.imputation import DRAWS, Imputer
 from uci_dropout.own_data.inputs import Inputs, Novelty
 
@@ -27,8 +34,7 @@ class _Prepared(NamedTuple):
     def predict(self, inputs: np.ndarray, allowances: np.ndarray) -> Iterator[Adjusted]:
         for block in self.sampling(inputs):
             yield self.adjust(block, allowances)
-            if allowances is not FAMILIAR:
-                allowances = allowances[len(block) :]
+            allowances = allowances[len(block) :]
 
 
 # Drawing the masks takes longer than predicting a row. They stay out of the model and its pickle.
@@ -61,21 +67,20 @@ class TableModel:
     slopes: np.ndarray | None = None  # of the target's linear trend in each column
     plateaus: Bounds = UNBOUNDED  # where the mean levels off
 
-    def predict(self, x: np.ndarray, novel_rows: np.ndarray, engine: Engine) -> Iterator[Adjusted]:
-        """`novel_rows` are those that `inputs` finds in `x`."""
-        inputs, prepared, allowances = self.inputs.apply(x), self._prepared(engine), FAMILIAR
-        if len(novel_rows):
-            allowances = FAMILIAR.repeat(len(x), axis=0)
-            allowances[novel_rows] = self._allowances(x[novel_rows], inputs[novel_rows], prepared)
+    def predict(self, x: np.ndarray, engine: Engine) -> Iterator[Adjusted]:
+        inputs, prepared, allowances = self.inputs.apply(x), self._prepared(engine), NO_ALLOWANCES
+        if len(novel := self.inputs.novel_rows(x)):
+            allowances = np.tile(FAMILIAR, (len(x), 1))
+            allowances[novel] = self._allowances(x[novel], inputs[novel], prepared)
         return prepared.predict(inputs, allowances)
 
     def _prepared(self, engine: Engine) -> _Prepared:
         by_engine = _PREPARED.setdefault(self, {})
         if (prepared := by_engine.get(engine)) is None:
             adjust = Adjustment(self._taming(), self.stretch, self.plateaus, self.bounds)
-            with compiling():
+            with compiling():  # one row meets every kernel
                 prepared = _Prepared(self.networks.sampling(engine), adjust)
-                next(prepared.predict(self.inputs.blank_row(), FAMILIAR))
+                next(prepared.predict(self.inputs.blank_row(), NO_ALLOWANCES))
             by_engine[engine] = prepared
         return prepared
 

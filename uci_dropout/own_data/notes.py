@@ -15,12 +15,12 @@ REASONS = {  # by the names in `Novelty`
 ROWS_AT_ONCE = 2**16
 
 
-def novelties(
-    inputs: Inputs, x: np.ndarray, novel_rows: np.ndarray
-) -> Iterator[tuple[str, np.ndarray]]:
+def novelties(inputs: Inputs, x: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Each note, with the positions of some rows that it is true of."""
-    for first in range(0, len(novel_rows), ROWS_AT_ONCE):
-        rows = novel_rows[first : first + ROWS_AT_ONCE]
-        for kind, cells in inputs.novelty(x[rows])._asdict().items():
-            for i in np.flatnonzero(cells.any(0)):
-                yield REASONS[kind].format(inputs.columns[i].name), rows[cells[:, i]]
+    for first in range(0, len(x), ROWS_AT_ONCE):
+        block = x[first : first + ROWS_AT_ONCE]
+        if len(rows := inputs.novel_rows(block)):
+            for kind, cells in inputs.novelty(block[rows])._asdict().items():
+                for i in np.flatnonzero(cells.any(0)):
+                    note = REASONS[kind].format(inputs.columns[i].name)
+                    yield note, first + rows[cells[:, i]]

@@ -14,6 +14,7 @@ from uci_dropout.errors import InputError, counted
 from uci_dropout.formats.escaping import csv_cell
 from uci_dropout.models.model import Model
 from uci_dropout.own_data.model import TableModel
+from uci_dropout.own_data.notes import novelties
 from uci_dropout.own_data.predictions import Predictions, central_levels
 from uci_dropout.tables.encoding import encode
 from uci_dropout.tables.examples import FARTHEST
@@ -38,23 +39,24 @@ def predict_table(
     def summarise(block: Distribution, rows: slice) -> np.ndarray:
         return np.column_stack([block.mean(), block.std(), block.quantiles(levels)])
 
-    predictions = Predictions(model, x, (FusedEngine(),), jobs)
-    values = predictions.each_block(summarise) if len(x) else np.empty((0, len(OUTPUTS)))
+    values = np.empty((0, len(OUTPUTS)))
+    if len(x):
+        values = Predictions(model, x, (FusedEngine(),), jobs).each_block(summarise)
     kept = {sheet.title(name): list(map(csv_cell, sheet.text(name).to_pylist())) for name in keep}
     note = "prediction note" if "note" in map(key, keep) else "note"
-    table = kept | dict(zip(OUTPUTS, values.T, strict=True)) | {note: _notes(predictions)}
+    table = kept | dict(zip(OUTPUTS, values.T, strict=True)) | {note: _notes(model, x)}
     return pd.DataFrame(table).rename(columns=csv_cell)
 
 
-def _notes(predictions: Predictions) -> np.ndarray:
-    notes, counts = np.full(len(predictions), "", object), dict[str, int]()
-    for note, rows in predictions.notes():
+def _notes(model: TableModel, x: np.ndarray) -> np.ndarray:
+    notes, counts = np.full(len(x), "", object), dict[str, int]()
+    for note, rows in novelties(model.inputs, x):
         notes[rows] = np.where(notes[rows] == "", csv_cell(note), notes[rows] + f"; {note}")
         counts[note] = counts.get(note, 0) + len(rows)
     if counts:
         marked = counted(int(np.count_nonzero(notes)), "row")
         reasons = "; ".join(f"{note} ({count})" for note, count in counts.items())
-        log.warning("Marked %s of %d as unlike the training rows: %s.", marked, len(notes), reasons)
+        log.warning("Marked %s of %d as unlike the training rows: %s.", marked, len(x), reasons)
     return notes
 
 

@@ -1,6 +1,7 @@
 """A model's distribution for any number of rows, worked out in bounded memory and on all cores."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -12,27 +13,23 @@ from uci_dropout.engines.contract import Engine, Tick, ignore
 from uci_dropout.errors import InputError, require_level
 from uci_dropout.execution.workers import Workers
 from uci_dropout.own_data.model import TableModel
-from uci_dropout.own_data.notes import novelties
 
 ROWS_PER_TASK = 4096
 LARGEST_STRETCH = 1e12
 RowFunction = Callable[[Distribution, slice], Any]  # of a block, and which rows it has
 
 
+@dataclass(eq=False)
 class Predictions(Distribution):
-    """No result is kept: each method passes the rows through the networks again."""
+    """Nothing is kept: each method passes the rows through the networks again."""
 
-    def __init__(
-        self, model: TableModel, x: np.ndarray, engines: tuple[Engine, ...], jobs: int
-    ) -> None:
-        self._model, self._x, self._engines, self._jobs = model, x, engines, jobs
-        self.novel_rows = model.inputs.novel_rows(x)
+    model: TableModel
+    x: np.ndarray
+    engines: tuple[Engine, ...]
+    jobs: int
 
     def __len__(self) -> int:
-        return len(self._x)
-
-    def notes(self) -> Iterator[tuple[str, np.ndarray]]:
-        return novelties(self._model.inputs, self._x, self.novel_rows)
+        return len(self.x)
 
     def each_block(self, function: RowFunction) -> np.ndarray:
         """The function's results for all rows, end to end."""
@@ -41,23 +38,23 @@ class Predictions(Distribution):
     def together(self, *names: str) -> tuple[np.ndarray, ...]:
         """Each named method's result, from one pass."""
         results = self._results(lambda block, _: [getattr(block, name)() for name in names])
-        return tuple(map(np.concatenate, zip(*results, strict=True)) if results[1:] else results[0])
+        if len(results) == 1:
+            return tuple(results[0])
+        return tuple(map(np.concatenate, zip(*results, strict=True)))
 
     def _results(self, function: RowFunction) -> list[Any]:
-        if len(self._x) <= ROWS_PER_TASK:
-            return self._predict(0, function, self._engines[0], ignore)
+        if len(self.x) <= ROWS_PER_TASK:
+            return self._predict(0, function, self.engines[0], ignore)
         starts = range(0, len(self), ROWS_PER_TASK)
         tasks = [partial(self._predict, first, function) for first in starts]
-        return list(chain.from_iterable(Workers(self._engines, self._jobs).run(tasks)))
+        return list(chain.from_iterable(Workers(self.engines, self.jobs).run(tasks)))
 
     @np.errstate(all="ignore")
     def _predict(self, first: int, function: RowFunction, engine: Engine, tick: Tick) -> list[Any]:
-        results, x, novel = [], self._x[first : first + ROWS_PER_TASK], self.novel_rows
-        if len(novel):
-            novel = novel[slice(*novel.searchsorted([first, first + len(x)]))] - first
-        for block in self._model.predict(x, novel, engine):
+        results = []
+        for block in self.model.predict(self.x[first : first + ROWS_PER_TASK], engine):
             tick(0)
-            is_usable = block.stretch < LARGEST_STRETCH  # it is NaN if the mean is not finite
+            is_usable = block.stretch < LARGEST_STRETCH  # not if it is NaN
             if np.count_nonzero(is_usable) < len(is_usable):
                 row = f"the row at position {first + int(is_usable.argmin())}"
                 raise InputError(f"{row} is too far from the training rows to predict")

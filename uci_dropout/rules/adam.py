@@ -93,15 +93,7 @@ def _rule(coefficients: Function, memory: int, **changes: float) -> Rule:
         "decoupled_weight_decay": False,
         "amsgrad": False,
     }
-    return Rule(
-        coefficients,
-        update,
-        defaults | changes,
-        memory,
-        state=3,
-        fractions=("betas",),
-        ignores_noise=coefficients is not adams,
-    )
+    return Rule(coefficients, update, defaults | changes, memory, state=3, fractions=("betas",))
 
 
 ADAM = _rule(adam, 2, eps=1e-7)

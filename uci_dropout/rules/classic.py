@@ -52,7 +52,6 @@ SGD = Rule(
     sgd,
     sgd_update,
     {"lr": 1e-3, "momentum": 0.0, "dampening": 0.0, "weight_decay": 0.0, "nesterov": False},
-    ignores_noise=True,
 )
 RMSPROP = Rule(
     rmsprop,
@@ -67,7 +66,6 @@ RMSPROP = Rule(
     },
     state=3,
     fractions=("alpha",),
-    ignores_noise=True,
 )
 ADAGRAD = Rule(
     adagrad,
@@ -79,5 +77,4 @@ ADAGRAD = Rule(
         "initial_accumulator_value": 0.0,
         "eps": 1e-10,
     },
-    ignores_noise=True,
 )

@@ -38,7 +38,6 @@ class Rule:
     state : how many values are kept for each parameter.
     fractions : the options that must stay below 1.
     is_noisy : whether `update` gets a standard normal as its last coefficient.
-    ignores_noise : a promise that `coefficients` does, so that tensors can be updated together.
     """
 
     coefficients: Function
@@ -48,7 +47,6 @@ class Rule:
     state: int = 1
     fractions: tuple[str, ...] = ()
     is_noisy: bool = False
-    ignores_noise: bool = False
 
     def check(self, options: Mapping[str, Any]) -> None:
         for name, value in options.items():
@@ -66,6 +64,16 @@ class Rule:
             if name in self.fractions:
                 for number in numbers:
                     require_fraction(name, number)
+
+    def reads_noise(self, options: Mapping[str, Any]) -> bool:
+        """Whether `coefficients` does. It has no branches, so any use of None fails or shows."""
+        try:
+            _, scalars = self.coefficients(
+                (0.5,) * self.memory, self.flatten(options), 1.0, 1.0, None
+            )
+        except Exception:  # any other fault is reported where the rule is compiled
+            return True
+        return any(each is None for each in scalars)
 
     def flatten(self, options: Mapping[str, Any]) -> tuple[float, ...]:
         """The `options` argument of `coefficients`: everything but lr, with pairs spread out."""

@@ -52,7 +52,7 @@ class Plan(NamedTuple):
     noises: np.ndarray  # of each pass
     shares: np.ndarray  # of each pass in the whole mixture
     floor: float
-    values: np.ndarray  # the views' columns, and then room for three layers, by ROWS
+    values: np.ndarray  # the views' columns, and then room for three layers, by ROWS or by one
     components: np.ndarray  # their means, scales and weights, by ROWS
 
 
@@ -74,6 +74,7 @@ class FusedMixtures(threading.local):
 def _plan(members: Sequence[MixtureMember], floor: float, components: int) -> Plan:
     widths = {each.view: each.network.sizes[0] for each in members}
     starts = [0, *accumulate(widths[each] for each in sorted(widths))]
+    # Padded, since the tiles of a lone row overhang its units.
     widest = padded(max(max(each.network.sizes[1:]) for each in members))
     rooms = [starts[-1] + i * widest for i in range(4)]
     layers, matrices, size = [], [], 0

@@ -1,15 +1,14 @@
 """The training loop, compiled once for each update rule."""
 
 import math
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from uci_dropout import portable
-from uci_dropout._base.seeds import Seed, Stream, generator
+from uci_dropout._base.seeds import Stream, generator
 from uci_dropout._usercode.digest import of_code
 from uci_dropout.engines.contract import FitSpec, History, Tick, TrainedWeights
 from uci_dropout.engines.cpu.gradient import Batches, draw, evaluate, new_batches
@@ -29,20 +28,22 @@ def train(fit: FitSpec, tick: Tick) -> TrainedWeights:
     rule = fit.optimizer.rule
     take_steps = compile_steps(rule)
     net, batches = new_batches(fit)
-    options, (bounds, rates) = np.array(rule.flatten(fit.optimizer.options)), _groups(fit)
+    options = np.array(rule.flatten(fit.optimizer.options))
+    reads_noise = rule.reads_noise(fit.optimizer.options)
+    bounds, rates = np.array(fit.network.bounds), fit.tensor_rates()
+    if not reads_noise and (rates == rates[0]).all():  # all tensors get the same coefficients
+        bounds, rates = bounds[[0, -1]], rates[:1]
     memory, state = np.zeros(rule.memory), aligned(rule.state, len(net.theta))
     history, weights = History(fit), net.theta[: fit.network.size].copy
     stride = int(np.clip(WORK_PER_CALL * fit.steps / fit.work, 1, MOST_STEPS_PER_CALL))
+    random = generator(fit.seed, Stream.NOISE)
+    noisy, width = generator(fit.seed, Stream.PARAMETER_NOISE), len(net.theta) * rule.is_noisy
     if rule.is_noisy:
-        stride = min(stride, max(1, MOST_NOISE_PER_CALL // len(net.theta)))
-    draw_noise = _normals(fit.seed, Stream.NOISE, float, not rule.ignores_noise)
-    draw_parameter_noise = _normals(fit.seed, Stream.PARAMETER_NOISE, np.float32, rule.is_noisy)
+        stride = min(stride, max(1, MOST_NOISE_PER_CALL // width))
     for steps, factors in fit.segments(stride):
         first, lrs, losses = steps.start, factors[:, None] * rates, np.empty(len(steps))
-        noise = (
-            draw_noise(lrs.shape),
-            draw_parameter_noise((len(steps), len(net.theta) * rule.is_noisy)),
-        )
+        normals = random.standard_normal(lrs.shape) if reads_noise else np.full(lrs.shape, np.nan)
+        noise = normals, noisy.standard_normal((len(steps), width), "f")
         take_steps(
             net, batches, first, fit.batches, options, bounds, lrs, noise, memory, state, losses
         )
@@ -52,20 +53,6 @@ def train(fit: FitSpec, tick: Tick) -> TrainedWeights:
             break
         tick(len(steps))
     return history.result(weights(), list(state[:, : fit.network.size]))
-
-
-def _groups(fit: FitSpec) -> tuple[np.ndarray, np.ndarray]:
-    """The bounds and the rates of the parts of theta that have coefficients of their own."""
-    bounds, rates = np.array(fit.network.bounds), fit.tensor_rates()
-    if fit.optimizer.rule.ignores_noise and (rates == rates[0]).all():
-        return bounds[[0, -1]], rates[:1]
-    return bounds, rates
-
-
-def _normals(seed: Seed, stream: Stream, dtype: type, are_read: bool) -> Callable[..., np.ndarray]:
-    """Drawing them takes a tenth of a small network's step."""
-    draw: Any = generator(seed, stream).standard_normal if are_read else np.zeros
-    return partial(draw, dtype=dtype)
 
 
 @inline
@@ -105,7 +92,7 @@ def _take_steps(
     first_step: int,
     batches_per_epoch: int,
     options: np.ndarray,
-    bounds: np.ndarray,  # of each group of parameters
+    bounds: np.ndarray,  # of each group of tensors that share their coefficients
     lrs: np.ndarray,
     noise: tuple[np.ndarray, np.ndarray],  # for each group, and for each parameter
     memory: np.ndarray,
