@@ -1,7 +1,7 @@
 """Adam against AdamS, AdamUCB, AdamCB and Adam on a cosine schedule, at equal budgets.
 
 Each gets the protocol's grid at two learning rates: 25 fits per split. About three minutes on an
-H100 and twenty on two cores. Extra arguments go to `run`, such as `--device cuda`.
+H100 and seventy on one core. Extra arguments go to `run`, such as `--device cuda`.
 """
 
 import sys
