@@ -46,7 +46,7 @@ def test_the_contract(name, dataset, capsys):
     test = dataset.splits[1].test
     mean, std = Run.open(str(alone.folder)).model(1).predict(dataset.x[test], return_std=True)
     arrays = alone.arrays(1)
-    np.testing.assert_allclose(mean, arrays["mean"])
+    np.testing.assert_allclose(mean, arrays["mean"], atol=2e-6)  # a run sums passes in float32
     np.testing.assert_allclose(std, np.hypot(arrays["model_std"], arrays["noise_std"]))
 
     y = dataset.y.copy()

@@ -65,7 +65,7 @@ def save(saved: SavedModel, path: Path) -> None:
 
 
 def save_networks(networks: Model | GaussianModel, features: int, path: Path) -> None:
-    """A benchmark's model, which predicts arrays just as it did there."""
+    """A benchmark's model, which predicts arrays as it did there, but for rounding."""
     columns = numbered_columns(features)
     model = TableModel(Inputs(columns, **_unchecked(features, features)), networks)
     save(SavedModel(model, "y", tuple(column.name for column in columns)), path)
