@@ -49,10 +49,8 @@ def test_a_far_row_keeps_its_means_but_not_its_scales(as_array):
 
 
 def test_unknown_cells_trends_and_plateaus_each_widen_a_row():
-    parts, nan = (
-        (np.zeros((ROWS, 1)), np.ones((1, 1)), None),
-        np.nan,
-    )  # so 100 ± 3, stretched to 4.5
+    parts = np.zeros((ROWS, 1)), np.ones((1, 1)), None  # so 100 ± 3, stretched to 4.5
+    nan = np.nan
     allowance = Allowance(
         factor=np.array([2, 1, 1, 1, 1]),
         trend=np.array([0, 6, 0, 0, 0]),

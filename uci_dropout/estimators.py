@@ -156,7 +156,7 @@ class _DistributionRegressor(RegressorMixin, BaseEstimator):
             raise InputError("X has no rows")
         if not by_name:
             validate_data(self, X, reset=False, skip_check_array=True)
-        return features_from(X, self.titles_, inputs.columns, by_name)
+        return features_from(X, self.titles_, inputs, by_name)
 
     def _is_ready_for(self, X: Any) -> bool:
         """Whether it is the features as they stand."""

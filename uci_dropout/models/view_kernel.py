@@ -55,8 +55,8 @@ def fill(recipe: Recipe, x: np.ndarray, inputs: np.ndarray) -> None:
     """Write what a network sees of the rows of `x` into `inputs`."""
     if x.shape[1] != len(recipe.centre):
         raise ValueError("a view's sizes disagree")
-    # Each has a last row to add up in.
     width = ROWS if len(x) > LANES else LANES
+    # Each has a last row to add up in.
     z = np.zeros((x.shape[1] + 1, width))
     basis = np.zeros((recipe.projection.shape[1] + 1, width), np.float32)
     _fill(tuple(recipe), np.array(x, float, order="C"), z, basis, inputs)

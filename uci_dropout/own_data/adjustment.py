@@ -13,7 +13,7 @@ from uci_dropout._base.arrays import on_host
 from uci_dropout.distributions.adjusted import Adjusted, Bounds
 from uci_dropout.distributions.mixture import Mixture
 from uci_dropout.engines.cpu.inlining import inline, summing
-from uci_dropout.engines.cpu.jit import kernel
+from uci_dropout.engines.cpu.jit import Fields, kernel
 
 
 class Taming(NamedTuple):
@@ -36,8 +36,8 @@ class Allowance(NamedTuple):
 
 
 FAMILIAR = Allowance()
-NO_ALLOWANCES = np.empty((0, len(FAMILIAR)))  # for rows that are all familiar
-_TAMING_FIELDS, _ALLOWANCE_FIELDS = len(Taming._fields), len(Allowance._fields)
+_ALLOWANCE_FIELDS = len(FAMILIAR)
+NO_ALLOWANCES = np.empty((0, _ALLOWANCE_FIELDS))  # for rows that are all familiar
 
 
 def stacked(allowance: Allowance) -> np.ndarray:
@@ -50,11 +50,10 @@ class Adjustment:
 
     def __init__(self, taming: Taming, stretch: float, plateaus: Bounds, bounds: Bounds) -> None:
         self._bounds = bounds
-        self._settings = (
-            np.array(taming, float),
-            float(stretch),
-            np.array([plateaus, bounds], float),
+        of_taming, of_plateaus, of_bounds = (
+            tuple(map(float, each)) for each in (taming, plateaus, bounds)
         )
+        self._settings = of_taming, float(stretch), of_plateaus, of_bounds
 
     def __call__(self, block: Mixture, allowances: np.ndarray) -> Adjusted:
         """A block with weights is an ensemble's. It is tamed, perhaps in place."""
@@ -78,22 +77,22 @@ def _adjust(
     weights: np.ndarray | None,
     units: tuple[float, float],
     allowances: np.ndarray,
-    taming: np.ndarray,
+    of_taming: Fields,
     model_stretch: float,
-    limits: np.ndarray,  # the plateaus, and then the bounds
+    plateaus: Bounds,
+    bounds: Bounds,
     found: np.ndarray,  # `Adjusted`'s arrays
 ) -> None:
-    (offset, unit), plateaus, bounds = units, limits[0], limits[1]
+    (offset, unit), taming = units, Taming(*of_taming)
     noise = math.nan
     for row in range(len(means)):
         allowance = FAMILIAR
         if row < len(allowances):
             allowance = Allowance(*to_fixed_tuple(allowances[row], _ALLOWANCE_FIELDS))
         if weights is not None:
-            own = Taming(*to_fixed_tuple(taming, _TAMING_FIELDS))
             if not allowance.is_far:
-                _clip_all(means[row], own.lowest_mean, own.highest_mean)
-            _clip_all(scales[row], own.narrowest, own.widest)
+                _clip_all(means[row], taming.lowest_mean, taming.highest_mean)
+            _clip_all(scales[row], taming.narrowest, taming.widest)
         if row < len(scales):  # or else all rows share the first row's
             _, noise = _averages(scales[row], 0.0, weights, row)
         centre, _ = _averages(means[row], 0.0, weights, row)

@@ -8,7 +8,8 @@ import pandas as pd
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from uci_dropout.errors import LARGEST_VALUE, OUT_OF_RANGE, InputError
-from uci_dropout.tables.column import Column, numbered_columns
+from uci_dropout.own_data.inputs import Inputs
+from uci_dropout.tables.column import numbered_columns
 from uci_dropout.tables.encoding import encode
 from uci_dropout.tables.examples import Examples, examples_of
 from uci_dropout.tables.frames import read_frame
@@ -61,11 +62,12 @@ def _grouped(examples: Examples, groups: Any) -> Examples:
 def features_from(
     table: pd.DataFrame | np.ndarray,
     titles: Sequence[str],
-    columns: Sequence[Column],
+    inputs: Inputs,
     by_name: bool,
 ) -> np.ndarray:
     """New rows. Unless they are matched `by_name`, their columns are `titles` in that order."""
-    if isinstance(table, np.ndarray) and all(column.kind == "number" for column in columns):
+    columns = inputs.columns
+    if isinstance(table, np.ndarray) and inputs.are_numbers:
         if len(columns) == len(titles):
             return table
         return table[:, [titles.index(column.name) for column in columns]]

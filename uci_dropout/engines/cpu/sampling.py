@@ -70,9 +70,9 @@ class FusedSampler(threading.local):
         outputs, passes = len(self._plan.buffer), len(self._plan.inner_keep)
         for first in range(0, len(x), self._block_rows):
             block = x[first : first + self._block_rows]
-            rows = padded(len(block))
-            samples = np.empty((outputs, rows, padded(passes)), np.float32)
-            _sample_block(tuple(self._net), tuple(self._plan), padded_table(block), samples)
+            table = padded_table(block)
+            samples = np.empty((outputs, len(table), padded(passes)), np.float32)
+            _sample_block(tuple(self._net), tuple(self._plan), table, samples)
             at_once = max(1, MOST_SAMPLES // passes)  # scoring makes several copies
             for row in range(0, len(block), at_once):
                 yield samples[:, row : min(row + at_once, len(block)), :passes]
